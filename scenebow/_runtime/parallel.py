@@ -1,6 +1,7 @@
 """Parallel maps: over batches on any joblib backend, and over shared arrays on threads."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import partial
 from itertools import chain, islice
@@ -76,6 +77,10 @@ def map_threads(
     """Yield ``function(item)`` in order, from threads of this process whatever the backend."""
     n_workers = min(count_workers(n_jobs), len(items), joblib.cpu_count()) if items[1:] else 1
     if n_workers == 1:
-        return map(function, items)
-    pool = joblib.Parallel(n_workers, backend="threading", return_as="generator")
-    return pool(joblib.delayed(function)(item) for item in items)
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(n_workers)  # joblib polls for results, which costs 10 ms a call
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
