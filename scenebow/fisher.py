@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._encoding.mixture import fit_mixture
+from ._encoding.mixture import fit_mixture, shrink_mixture
 from ._encoding.needs import Needs
 from ._encoding.residual_codebooks import FisherCodebook
 from ._encoding.residuals import ResidualEncoder
@@ -42,6 +42,10 @@ class FisherVectorEncoder(ResidualEncoder):
         the extractor's ``mirror`` and twice the Gaussians need.
     min_posterior : float, default=1e-4
         Leave out a descriptor's posteriors below this share of its largest. Higher is faster.
+    shrinkage : float, default=0
+        Move each Gaussian towards the whole sample's mean and variance, with the weight of this
+        many training pictures. A mixture that fits a handful of pictures exactly gives them rows
+        unlike any new picture's. 0 is off, and ``vocab_size / 25`` works well.
     power : float, default=0.5
         Raise every value's magnitude to this power; 1 turns that off.
     block_norm : float, default=0.5
@@ -114,12 +118,18 @@ class FisherVectorEncoder(ResidualEncoder):
 
     _samples_per_word = 300
     _least_quota = 250
-    _codebook_params = (*ResidualEncoder._codebook_params, "fold_mirror", "min_posterior")
+    _codebook_params = (
+        *ResidualEncoder._codebook_params,
+        "fold_mirror",
+        "min_posterior",
+        "shrinkage",
+    )
     _row_params = (*ResidualEncoder._row_params, "fold_mirror", "min_posterior")
     _added_in_format_2: ClassVar = ResidualEncoder._added_in_format_2 | {
         "fold_mirror": False,
         "min_posterior": 1e-4,
     }
+    _added_in_format_3: ClassVar = {"shrinkage": 0}
     _fitted_in_format_2: ClassVar = ResidualEncoder._fitted_in_format_2 | {"n_odd_": 0}
 
     def __init__(
@@ -132,6 +142,7 @@ class FisherVectorEncoder(ResidualEncoder):
         cue_weight: float = 0,
         fold_mirror: bool = False,
         min_posterior: float = 1e-4,
+        shrinkage: float = 0,
         power: float = 0.5,
         block_norm: float = 0.5,
         norm: str | None = "l2",
@@ -166,12 +177,15 @@ class FisherVectorEncoder(ResidualEncoder):
         )
         self.fold_mirror = fold_mirror
         self.min_posterior = min_posterior
+        self.shrinkage = shrinkage
 
     def _check_params(self) -> None:
         super()._check_params()
         check_flag("fold_mirror", self.fold_mirror)
         valid = is_number(self.min_posterior) and 0 < self.min_posterior <= 1
         require(valid, "min_posterior", "above 0 and at most 1", self.min_posterior)
+        valid = is_number(self.shrinkage) and self.shrinkage >= 0
+        require(valid, "shrinkage", "a number of at least 0", self.shrinkage)
 
     def _needs(self, width: int | None) -> Needs:
         return super()._needs(width)._replace(mirror_order=bool(self.fold_mirror))
@@ -187,6 +201,8 @@ class FisherVectorEncoder(ResidualEncoder):
             bar_title(self.verbose, "Fitting the mixture"),
         )
         mixture = fit_mixture(points, centres, n_odd, self.min_posterior, self.n_jobs, title)
+        share = float(self.shrinkage / (self.shrinkage + sample.n_pictures))
+        mixture = shrink_mixture(*mixture, n_odd, share)
         return fitted | dict(zip(("weights_", "means_", "variances_"), mixture, strict=True))
 
     def _codebook(self) -> FisherCodebook:

@@ -1,23 +1,28 @@
 """A pipeline whose fit succeeds whole or changes nothing, and that predicts in flat memory."""
 
+import warnings
 from collections.abc import Iterator, Sized
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ._encoding.stages import Stages
 from ._encoding.whole_picture import PictureTransformer
 from ._extraction.extractor import Extractor
 from ._pictures.collection import list_sources
+from ._pictures.errors import INPUT_ERRORS
+from ._pictures.probes import dark_probes, textured_probes
 from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.pipelines import steps_of
+from .exceptions import BlankPictureWarning
 from .svm import OneVsAllSVM
 
 
@@ -32,7 +37,8 @@ class ScenePipeline(Estimator, Pipeline):
     labels. If a fit fails or is interrupted, every step goes back to what it was, so that a new
     codebook never sits before an old classifier.
 
-    It predicts and scores a few pictures at a time, so it never holds all their rows.
+    It predicts and scores a few pictures at a time, so it never holds all their rows. If it ends
+    in a `OneVsAllSVM` with ``novelty``, it shows that the rows of noise, dark frames and text.
 
     Parameters
     ----------
@@ -49,7 +55,7 @@ class ScenePipeline(Estimator, Pipeline):
     ...     model.fit(["never read.jpg", "nor this.jpg"], ["coast", "forest"])
     ... except ValueError as error:
     ...     print(error)
-    lam must be a positive number or 'scale'; got 0.
+    lam must be a positive number or 'scale' or 'auto'; got 0.
     """
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -70,7 +76,7 @@ class ScenePipeline(Estimator, Pipeline):
             The fitted pipeline.
         """
         with self._fitting(X, y, params) as X:
-            return super().fit(X, y, **params)
+            return super().fit(X, y, **self._outlier_param() | params)
 
     @_pipeline_has("fit_transform")
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
@@ -133,12 +139,32 @@ class ScenePipeline(Estimator, Pipeline):
     def _fitting(self, X: Any, y: Any, params: dict[str, Any]) -> Iterator[Any]:
         """Check all that is quick to check, and yield `X` in a form that can still be read."""
         self._check_params()
-        first = next(iter(steps_of(self)), None)
-        if isinstance(first, Extractor | PictureTransformer) and not isinstance(X, Sized):
+        if self._takes_pictures() and not isinstance(X, Sized):
             X = list_sources(X)  # to count them
         self._check_labels(X, y, params)
         with restored_on_failure(self, *self._estimators()):
             yield X
+
+    def _takes_pictures(self) -> bool:
+        return isinstance(next(iter(steps_of(self)), None), Extractor | PictureTransformer)
+
+    def _outlier_param(self) -> dict[str, Any]:
+        """The probes' rows are made when the SVM asks, since only then are the steps fitted."""
+        name, last = self.steps[-1] if self._takes_pictures() else (None, None)
+        if not (isinstance(last, OneVsAllSVM) and last.novelty):
+            return {}
+        if not has_fit_parameter(last, "outliers"):  # a subclass's own fit
+            return {}
+        is_routed = get_config()["enable_metadata_routing"]
+        return {"outliers" if is_routed else f"{name}__outliers": self._probe_rows}
+
+    def _probe_rows(self) -> Any:
+        with warnings.catch_warnings(action="ignore", category=BlankPictureWarning):
+            # A user's own extractor may refuse some, as keypoint detectors do flat pictures.
+            for pictures in (textured_probes() + dark_probes(), textured_probes()):
+                with suppress(*INPUT_ERRORS):
+                    return self[:-1].transform(pictures)
+        return None
 
     def _estimators(self) -> list[BaseEstimator]:
         return [value for value in self.get_params().values() if isinstance(value, BaseEstimator)]

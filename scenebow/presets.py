@@ -119,6 +119,7 @@ def make_scene_classifier(
         cue_weight=0.25,
         fold_mirror=upright,
         min_posterior=0.1,
+        shrinkage=round(chosen.n_gaussians / 25),
         scale_groups=chosen.scale_groups,
         append=append,
         nuisance=chosen.nuisance if robust else 0,
@@ -127,5 +128,12 @@ def make_scene_classifier(
         memory=memory,
         verbose=verbose,
     )
-    svm = OneVsAllSVM(lam=5e-5, probability=True, novelty=True, n_jobs=n_jobs, verbose=verbose)
+    svm = OneVsAllSVM(
+        "auto",
+        class_weight="balanced",
+        probability=True,
+        novelty=True,
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
     return ScenePipeline([("sift", sift), ("encoder", encoder), ("svm", svm)])

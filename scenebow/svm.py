@@ -24,13 +24,15 @@ from ._runtime.checks import (
 )
 from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.progress import bar_title
+from ._solvers.calibration import log_probabilities
 from ._solvers.familiarity import Familiarity, fit_familiarity
-from ._solvers.folds import held_out_folds
-from ._solvers.linear_svm import Trainer
-from ._solvers.temperature import fit_temperature, log_probabilities
+from ._solvers.folds import merge_repeats
+from ._solvers.format2_familiarity import FORMAT2_ATTRIBUTES, format2_scores
+from ._solvers.linear_svm import Settings, Trainer
+from ._solvers.validation import AUTO_LAMS, validate
 
 _FLOATS = [np.float64, np.float32]
-_FAMILIARITY = ("feature_sizes_", "class_directions_", "measure_standards_")
+_OF_NOVELTY = ("offset_", "outliers_", "familiarity_", *FORMAT2_ATTRIBUTES)
 
 
 class OneVsAllSVM(ClassifierMixin, Estimator):
@@ -42,16 +44,21 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
     Parameters
     ----------
-    lam : float or "scale", default="scale"
+    lam : float, "scale" or "auto", default="scale"
         Strength of the regularisation. ``"scale"`` is the sum of the features' variances over
         the total weight of the samples (their number, unless weighted), so rescaling all
-        features changes no prediction.
+        features changes no prediction. ``"auto"`` chooses between 1/16 and 8 times that, by the
+        scores of held-out training samples. It is stronger when more labels are wrong.
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         The loss of a sample with margin m is ``max(0, 1 - m)``, squared or not.
     class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's samples in the mean loss.
+        Multiplies the weight of each class's samples; ``"balanced"`` makes all classes count alike.
+        Weights in the loss do nothing where the rows are separable, so `coef_` and `intercept_` are
+        then also corrected for each class's size and weight, from held-out training samples.
     probability : bool, default=False
         Learn a temperature for `predict_proba`, from the scores of held-out training samples.
+        Classes of unequal size or weight are corrected as for `class_weight`, so that `predict`
+        gives the most probable one.
     novelty : bool, default=False
         Learn what the training rows are like, for `score_samples` and `offset_`.
     tol : float, default=1e-3
@@ -81,7 +88,9 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     offset_ : float
         With `novelty`: a sample is familiar if its `score_samples` is at least this, as about 95%
         of new samples from the training classes are. If each class has one sample, all are.
-    feature_sizes_, class_directions_, measure_standards_ : ndarray
+    outliers_ : ndarray of shape (n_outliers, n_features)
+        With `novelty`: those that `fit` was given.
+    familiarity_ : dict of ndarray
         With `novelty`: what `score_samples` compares a sample with.
     n_features_in_ : int
         Number of features.
@@ -102,6 +111,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     """
 
     _added_in_format_2: ClassVar = {"probability": False, "novelty": False}
+    __metadata_request__fit: ClassVar = {"outliers": True}  # a ScenePipeline passes them
 
     def __init__(
         self,
@@ -127,7 +137,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         self.verbose = verbose
 
     def _check_params(self) -> None:
-        check_positive("lam", self.lam, "scale")
+        check_positive("lam", self.lam, "scale", "auto")
         check_choice("loss", self.loss, "squared_hinge", "hinge")
         if isinstance(self.class_weight, dict):
             valid = all(is_number(weight) and weight >= 0 for weight in self.class_weight.values())
@@ -140,7 +150,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         check_count("max_iter", self.max_iter)
         check_running(self.n_jobs, self.verbose)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, outliers: Any = None) -> Self:
         """Train the SVMs.
 
         Parameters
@@ -151,7 +161,12 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
             Labels, of at least two classes.
         sample_weight : array-like of shape (n_samples,), optional
             A sample of weight 2 counts as two. So, as with ``LinearSVC``, weights that average
-            less than 1 strengthen the default regularisation.
+            less than 1 strengthen the default regularisation. To make up for small classes, use
+            `class_weight`.
+        outliers : array-like of shape (n_outliers, n_features) or callable, optional
+            With `novelty`: a few rows that belong to no class, or a function that returns them.
+            Rows that are much like one of them are unfamiliar, unless a class is like it too.
+            A `ScenePipeline` gives the rows of noise, dark frames and text.
 
         Returns
         -------
@@ -162,44 +177,67 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         with restored_on_failure(self):
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, order="C")
             self.classes_, labels, weights = self._check_targets(y, sample_weight)
-            targets = [1] if len(self.classes_) == 2 else list(range(len(self.classes_)))
-            folds = held_out_folds(labels, weights) if self.probability or self.novelty else []
-            fit = self._trainer().fit(
-                X, labels, weights, targets, folds if self.probability else []
-            )
-            self.coef_, self.intercept_ = fit.coef, fit.intercept
-            self.lam_, self.n_iter_ = fit.lam, min(fit.passes, int(self.max_iter))
-            for name in ("temperature_", "offset_", *_FAMILIARITY):  # of an earlier fit
+            for name in ("temperature_", *_OF_NOVELTY):  # of an earlier fit
                 self.__dict__.pop(name, None)
-            if self.probability:
-                self._calibrate(fit.held_out_scores, labels, weights, folds)
-            if self.novelty:
-                familiarity, self.offset_ = fit_familiarity(X, labels, weights, folds)
-                self.__dict__.update(zip(_FAMILIARITY, familiarity, strict=True))
-            if not fit.converged:
+            outliers = self._checked_outliers(outliers, X) if self.novelty else None
+            if not self._train(X, labels, weights, outliers):
                 message = (
                     f"Not converged in max_iter={self.max_iter} passes. Raise lam or max_iter."
                 )
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def _calibrate(
-        self, scores: Array, labels: Indices, weights: Array, folds: list[Indices]
-    ) -> None:
-        self.temperature_ = 1.0  # where every class has one sample, nothing can be held out
-        if folds:
-            held = np.concatenate(folds)
-            self.temperature_ = fit_temperature(scores, labels[held], weights[held])
+    def _train(self, X: Any, labels: Indices, weights: Array, outliers: Any) -> bool:
+        """Set the fitted attributes, and tell whether the solver converged."""
+        calibrates = self.probability or self.class_weight is not None
+        validates = calibrates or self.novelty or self.lam == "auto"
+        weights = merge_repeats(X, labels, weights) if validates else weights
+        trainer = Trainer(X, labels, weights, self._settings())
+        lams = self._lams(trainer.scale_lam)
+        found = (
+            validate(trainer, lams, bar_title(self.verbose, "Validating")) if validates else None
+        )
+        self.lam_ = lams[0] if found is None else found.lam
+        self.coef_, self.intercept_, self.n_iter_, converged = trainer.fit(self.lam_)
+        if found is None:
+            return converged
+        scores, (scales, offsets, temperature, _) = found.scores, found.calibration
+        if calibrates:
+            self.coef_ *= scales[:, None].astype(self.coef_.dtype)
+            self.intercept_ = scales * self.intercept_ + offsets
+            scores = [scales * part + offsets for part in scores]
+        if self.probability:
+            self.temperature_ = temperature
+        if self.novelty:
+            self.familiarity_ = fit_familiarity(X, trainer, found.folds, scores, outliers)._asdict()
+            self.outliers_ = self.familiarity_["outliers"]
+            self.offset_ = 0.0 if found.folds else -np.inf
+        return converged
 
-    def _trainer(self) -> Trainer:
-        return Trainer(
-            lam=None if isinstance(self.lam, str) else float(self.lam),
+    def _lams(self, scale: float) -> list[float]:
+        if self.lam == "auto":
+            return [factor * scale for factor in AUTO_LAMS]
+        return [scale if self.lam == "scale" else float(self.lam)]
+
+    def _settings(self) -> Settings:
+        return Settings(
             is_squared=self.loss == "squared_hinge",
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             n_jobs=self.n_jobs,
             title=bar_title(self.verbose, "Training"),
         )
+
+    def _checked_outliers(self, outliers: Any, X: Any) -> Any:
+        outliers = outliers() if callable(outliers) else outliers
+        if outliers is None:
+            return X[:0]
+        outliers = check_array(
+            outliers, accept_sparse="csr", ensure_min_samples=0, input_name="outliers"
+        )
+        expected = f"rows of {X.shape[1]} features, as X has"
+        require(outliers.shape[1] == X.shape[1], "outliers", expected, outliers.shape)
+        return outliers
 
     def _check_targets(self, y: Any, sample_weight: Any) -> tuple[Array, Indices, Array]:
         """The classes, each sample's index among them, and its weight."""
@@ -241,8 +279,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         ndarray of shape (n_samples, n_classes)
             With two classes the shape is (n_samples,), and positive means ``classes_[1]``.
         """
-        X = self._checked(X, "coef_")
-        scores = X @ self.coef_.astype(X.dtype, copy=False).T + self.intercept_
+        scores = self._scores(self._checked(X, "coef_"))
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(lambda svm: svm.probability)
@@ -295,7 +332,12 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
             The lower, the less like the training samples. Below `offset_` is unfamiliar.
         """
         X = self._checked(X, "offset_")
-        return Familiarity(*(getattr(self, name) for name in _FAMILIARITY)).scores(X)
+        if not hasattr(self, "familiarity_"):
+            return format2_scores(X, *(getattr(self, name) for name in FORMAT2_ATTRIBUTES))
+        return Familiarity(**self.familiarity_).scores(X, self._scores(X))
+
+    def _scores(self, X: Any) -> Array:
+        return X @ self.coef_.astype(X.dtype, copy=False).T + self.intercept_
 
     def _checked(self, X: Any, learned: str) -> Any:
         check_is_fitted(self, learned)

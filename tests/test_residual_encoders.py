@@ -48,6 +48,15 @@ def test_fisher_matches_the_naive_version(n_gaussians, width, count):
     assert_allclose(encoder.transform([test])[0], expected, atol=2e-3 * abs(expected).max())
 
 
+def test_shrinkage_counts_as_pictures_that_show_the_whole_sample():
+    sets = [points(300, 5, seed) for seed in range(6)]
+    plain, shrunk = (FisherVectorEncoder(4, shrinkage=s, **RAW).fit(sets) for s in (0, 2))
+    whole = np.vstack(sets)
+    assert_allclose(shrunk.means_, (6 * plain.means_ + 2 * whole.mean(axis=0)) / 8, atol=1e-3)
+    expected = (6 * plain.variances_ + 2 * whole.var(axis=0)) / 8
+    assert_allclose(shrunk.variances_, expected, atol=1e-3)
+
+
 def test_both_match_vlfeat(vlfeat):
     train, test = points(3000, 20), points(400, 20, seed=1)
     vlad = VLADEncoder(9, power=1, block_norm=0, random_state=0).fit([train])

@@ -20,6 +20,7 @@ from scenebow import (
     NetworkExtractor,
     NetworkTransformer,
     OneVsAllSVM,
+    ScenePipeline,
     TinyImageTransformer,
     make_scene_classifier,
 )
@@ -54,7 +55,7 @@ def plain_kinds():
         "preset, turned": list(
             make_scene_classifier("fast", 1, 0, upright=False).set_params(encoder__vocab_size=4)
         )[:-1],
-        "preset": list(make_scene_classifier("fast", random_state=0))[:-1],
+        "preset": list(make_scene_classifier("fast", 1, 0).set_params(encoder__vocab_size=8))[:-1],
     }
 
 
@@ -63,8 +64,8 @@ def store_models(path, kinds, per_class):
     pictures = [texture((50, 60, 3), seed) for seed in range(len(labels))]
     models = {}
     for name, steps in kinds.items():
-        svm = OneVsAllSVM(probability="preset" in name, novelty="preset" in name)
-        model = make_pipeline(*clone(steps), svm).fit(pictures, labels)
+        svm = make_scene_classifier()[-1] if "preset" in name else OneVsAllSVM()
+        model = ScenePipeline(make_pipeline(*clone(steps), svm).steps).fit(pictures, labels)
         # Steps only: how a Pipeline is stored is up to scikit-learn.
         models[name] = (
             list(model),
@@ -73,6 +74,16 @@ def store_models(path, kinds, per_class):
         )
     with path.open("xb") as file:
         pickle.dump((pictures, labels, models), file, protocol=4)
+
+
+def confidence_of(path):
+    """Each preset's probabilities and familiarity, for its own rows and then for damaged ones."""
+    found = {}
+    for name, ([*_, svm], rows, _) in pickle.loads(path.read_bytes())[2].items():
+        if svm.probability:
+            rows = np.vstack([rows, np.roll(rows, 1, axis=1), rows * (rows > 0.1)])
+            found[name] = np.c_[svm.predict_proba(rows), svm.score_samples(rows) - svm.offset_]
+    return found
 
 
 def check_stored(path):
@@ -85,7 +96,6 @@ def check_stored(path):
         assert_array_equal(model.predict(pictures), labels)
         if model[-1].probability:
             assert_array_equal(model.classes_[model.predict_proba(pictures).argmax(axis=1)], labels)
-            assert (model.score_samples(pictures) >= model[-1].offset_).all()
         assert repr(clone(model)) == repr(model)
     return len(models)
 
@@ -93,6 +103,18 @@ def check_stored(path):
 @pytest.mark.parametrize("number", range(1, PICKLE_FORMAT + 1))
 def test_every_format_opens_and_predicts_as_it_did(number):
     assert sum(map(check_stored, STORED.glob(f"format{number}*.pickle"))) >= 9
+
+
+@pytest.mark.parametrize("number", range(2, PICKLE_FORMAT + 1))
+def test_stored_presets_are_as_confident_as_they_were(number):
+    expected = np.load(STORED / f"confidence{number}.npz")
+    found = confidence_of(STORED / f"format{number}.pickle")
+    assert set(found) == set(expected) == {"preset", "preset, turned"}
+    for name, values in found.items():
+        assert_allclose(values, expected[name], rtol=1e-3, atol=1e-3)
+        is_familiar = values[:, -1] >= 0
+        assert is_familiar[:9].all()
+        assert not is_familiar[9:].all()
 
 
 @pytest.mark.network
@@ -119,7 +141,7 @@ def test_a_later_format_asks_for_an_upgrade():
 
 
 if __name__ == "__main__":
-    store_models(
-        STORED / f"format{PICKLE_FORMAT}.pickle", plain_kinds(), 3
-    )  # for a nuisance direction
+    newest = STORED / f"format{PICKLE_FORMAT}.pickle"
+    store_models(newest, plain_kinds(), 3)  # enough pictures for a nuisance direction
+    np.savez(STORED / f"confidence{PICKLE_FORMAT}.npz", **confidence_of(newest))
     store_models(STORED / f"networks{PICKLE_FORMAT}.pickle", kinds_with_networks(), 2)

@@ -97,7 +97,7 @@ def test_says_when_it_has_not_converged():
 
 def test_class_weight_is_a_sample_weight():
     X, y = make_classification(120, 5, weights=[0.75], flip_y=0, class_sep=0.3, random_state=0)
-    expected = OneVsAllSVM(tol=1e-9).fit(X, y, sample_weight=np.where(y, 2, 2 / 3))
+    expected = OneVsAllSVM(probability=True, tol=1e-9).fit(X, y, np.where(y, 2, 2 / 3))
     for class_weight in ("balanced", {0: 2 / 3, 1: 2}):
         svm = OneVsAllSVM(class_weight=class_weight, tol=1e-9).fit(X, y)
         assert_allclose(svm.decision_function(X), expected.decision_function(X), atol=1e-6)

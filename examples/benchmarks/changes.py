@@ -44,6 +44,10 @@ def vignetted(pixels, random):
     return (pixels.T * (1 - 0.25 * (rows**2 + columns**2)).T).T
 
 
+def with_color_cast(image):
+    return with_values(image.convert("RGB"), lambda pixels, _: pixels * (1, 1, 0.99))
+
+
 def thumbnail(image):
     image.thumbnail((128, 128))
     return saved(image, "JPEG")

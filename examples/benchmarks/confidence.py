@@ -1,15 +1,21 @@
 """How far the presets' probabilities and their sense of the familiar can be trusted."""
 
+import tempfile
 import warnings
+from functools import partial
+from itertools import product
+from pathlib import Path
 
 import numpy as np
-from accuracy import PRESETS, print_row, splits
-from changes import COMMON, changed
+from accuracy import PRESETS, SEED, print_row, splits
+from changes import COMMON, changed, with_color_cast
 from harness import run, timed
+from large_jobs import crops
+from pipelines import timed_labels
 from sklearn.base import clone
 from strangers import JUNK
 
-from scenebow import BlankPictureWarning, make_scene_classifier
+from scenebow import BlankPictureWarning, OneVsAllSVM, make_scene_classifier
 
 SETS = {"scene15": 100, "sun8": 50, "aerial7": 50}
 warnings.simplefilter("ignore", BlankPictureWarning)
@@ -36,48 +42,75 @@ def calibration(data):
         print_row(name, [errors])
 
 
-def rejected(svm, rows):
-    return np.mean(svm.score_samples(rows) < svm.offset_)
+def rejected(model, X):
+    return np.mean(model.score_samples(X) < model.offset_)
 
 
 def familiarity(data):
-    """The share that "balanced" rejects. A left-out class is left out of the SVM's step only."""
-    print("| model | its own | changed |", *(f"{n} |" for n in (*JUNK, *SETS, "left-out class")))
-    for name, per_class in SETS.items():
+    """The share that is rejected. A left-out class is left out of the SVM's step only."""
+    print("| | its own | changed | cast |", *(f"{n} |" for n in (*JUNK, *SETS, "left-out class")))
+    for preset, (name, per_class) in product(("balanced", "hybrid"), SETS.items()):
         shares = []
-        for seed, (X, y), (X_test, y_test) in splits(*getattr(data, name), per_class, 3):
-            model = make_scene_classifier("balanced", -1, seed, upright=name != "aerial7")
-            encode, svm = model[:-1], model[-1]
-            rows, known = encode.fit_transform(X), encode.transform(X_test[:: 1 + len(X) // 500])
-            truth, some = y_test[:: 1 + len(X) // 500], X_test[:: len(X_test) // 50]
-            kinds = [[p for change in COMMON.values() for p in changed(some, change)]]
+        for seed, (X, y), test in splits(*getattr(data, name), per_class, 3):
+            model = make_scene_classifier(preset, -1, seed, upright=name != "aerial7").fit(X, y)
+            (X_test, y_test), svm = (part[:1000] for part in test), model[-1]
+            rows, known = model[:-1].transform(X), model[:-1].transform(X_test)
+            kinds = [[p for change in COMMON.values() for p in changed(X_test[:50], change)]]
+            kinds.append(changed(X_test, with_color_cast))
             kinds += [make(100, seed) for make in JUNK.values()]
-            kinds += [getattr(data, other)[0] for other in SETS]
-            kinds[-3:] = [paths[:: len(paths) // 150] for paths in kinds[-3:]]
-            svm.fit(rows, y)
-            found = [rejected(svm, known), *(rejected(svm, encode.transform(k)) for k in kinds)]
+            kinds += [paths[:: len(paths) // 150] for paths, _ in (getattr(data, n) for n in SETS)]
+            found = [rejected(svm, known), *(rejected(model, pictures) for pictures in kinds)]
             found[-3 + list(SETS).index(name)] = np.nan
-            without = {
-                c: clone(svm).fit(rows[y != c], y[y != c]) for c in np.unique(y)[seed % 3 :: 3]
-            }
-            found.append(np.mean([rejected(m, known[truth == c]) for c, m in without.items()]))
-            shares.append(found)
-        print_row(name, shares)
+            left_out = []
+            for c in np.unique(y):
+                without = clone(svm).fit(rows[y != c], y[y != c], outliers=svm.outliers_)
+                left_out.append(rejected(without, known[y_test == c]))
+            shares.append([*found, np.mean(left_out)])
+        print_row(f"{preset}, {name}", shares)
+
+
+def two_classes(data):
+    """Ten random pairs from each set. The mean share that is rejected, and then the least."""
+    print("| | its own |", *(f"{name} |" for name in JUNK))
+    junk = [make(40, SEED) for make in JUNK.values()]
+    for preset, per_class in product(("fast", "balanced"), (5, 50)):
+        shares = []
+        for (X, y), seed in product((getattr(data, n) for n in SETS), range(SEED, SEED + 10)):
+            kept = np.isin(y, np.random.default_rng(seed).permutation(np.unique(y))[:2])
+            _, train, test = next(splits(X[kept], y[kept], per_class, 1))
+            model = make_scene_classifier(preset, -1, seed).fit(*train)
+            shares.append([rejected(model, pictures) for pictures in (test[0][:100], *junk)])
+        print_row(f"{preset}, {per_class} a class", shares)
+        print_row("least", [np.min(shares, axis=0)])
+
+
+def svm_times(model, X, y):
+    """Seconds for the SVMs alone at the chosen λ, and for all that the preset's last step does."""
+    rows, svm = model.fit(X, y)[:-1].transform(X), model[-1]
+    plain = OneVsAllSVM(svm.lam_, n_jobs=svm.n_jobs)
+    whole = partial(clone(svm).fit, outliers=svm.outliers_)
+    return np.min([[timed(fit, rows, y)[0] for fit in (plain.fit, whole)] for _ in range(3)], 0)
 
 
 def cost(data):
-    """Only the SVM's fit changes, so time that, against the whole job."""
+    """What choosing λ, the corrections, probabilities and familiarity add together."""
     for preset in PRESETS:
         model = make_scene_classifier(preset, 2, 0)
-        model.fit(data.train[0][::20], data.train[1][::20])
-        encoding, rows = timed(model[:-1].fit_transform, data.train[0])
-        plain, both = (
-            min(timed(svm.fit, rows, data.train[1])[0] for _ in range(2))
-            for svm in (clone(model[-1]).set_params(probability=False, novelty=False), model[-1])
-        )
-        whole = encoding + plain + timed(model.predict, data.test[0])[0]
-        print(f"{preset}: {both - plain:.2f} s more on {whole:.1f} s, {(both - plain) / whole:.1%}")
+        total = timed_labels(model, data.train, data.test)[0]
+        plain, whole = svm_times(model, *data.train)
+        more = whole - plain + timed(model._probe_rows)[0]
+        print(f"{preset}: {more:.2f} s of {total:.1f} s from files to labels, {more / total:.1%}")
+    with tempfile.TemporaryDirectory() as folder:
+        X, y = crops(data.scene15[0], Path(folder), 150, 30)
+        sets = {
+            "150 classes of 10": (X[::3], y[::3]),
+            "150 classes of 30": (X, y),
+            "600 classes of 2": (np.delete(X[:1800], slice(0, None, 3)), np.arange(1200) // 2),
+        }
+        for preset, (name, train) in product(("fast", "balanced"), sets.items()):
+            plain, whole = svm_times(make_scene_classifier(preset, 2, 0), *train)
+            print(f"{preset}, {name}: {plain:.2f} s for the SVMs, {whole / plain - 1:.0%} more")
 
 
 if __name__ == "__main__":
-    run(__doc__, [calibration, familiarity, cost])
+    run(__doc__, [calibration, familiarity, two_classes, cost])

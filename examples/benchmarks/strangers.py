@@ -1,5 +1,6 @@
 """Pictures that are no scene at all. Each function takes a count and a seed."""
 
+import io
 import string
 
 import numpy as np
@@ -40,4 +41,20 @@ def text(count, seed):
     return pictures
 
 
-JUNK = {"noise": noise, "blank": blank, "text": text}
+def lens_cap(count, seed):
+    """Nearly black frames: a sensor's noise, perhaps a glow from one side, and perhaps JPEG."""
+    random, pictures = np.random.default_rng(seed), []
+    for index in range(count):
+        shape = [(240, 320, 3), (480, 640, 3), (256, 256, 1)][index % 3]
+        glow = np.linspace(0, random.choice([0, 0, 3, 10]), shape[1])[:, None]
+        values = random.normal(random.uniform(1, 16) + glow, random.uniform(0.7, 5), shape)
+        picture = values.round().clip(0, 255).astype(np.uint8).squeeze()
+        if index % 2:
+            file = io.BytesIO()
+            Image.fromarray(picture).save(file, "JPEG", quality=int(random.integers(70, 96)))
+            picture = np.asarray(Image.open(file))
+        pictures.append(picture)
+    return pictures
+
+
+JUNK = {"noise": noise, "blank": blank, "text": text, "lens cap": lens_cap}

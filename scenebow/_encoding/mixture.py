@@ -98,6 +98,16 @@ def fit_mixture(
     return weights.astype(np.float32), means.astype(np.float32), variances.astype(np.float32)
 
 
+def shrink_mixture(
+    weights: Floats, means: Floats, variances: Floats, n_odd: int, share: float
+) -> tuple[Floats, Array, Array]:
+    """Move each Gaussian's mean and variance this `share` of the way to the whole mixture's."""
+    mean = weights @ means
+    mean[:n_odd] = 0  # twins cancel
+    variance = weights @ (variances + (means - mean) ** 2)
+    return weights, means + share * (mean - means), variances + share * (variance - variances)
+
+
 def _gather(mixture: Mixture, points: Floats) -> tuple[Floats, Floats]:
     masses, sums = mixture.zeros(1)
     cells = np.zeros(len(points), np.int64)

@@ -23,6 +23,7 @@ class Sample(NamedTuple):
     descriptors: Array
     coordinates: Floats
     mirror_order: Any
+    n_pictures: int = 1  # that could be drawn from
 
 
 def auto_total(vocab_size: int, per_word: int) -> int:
@@ -76,9 +77,9 @@ class Sampler(NamedTuple):
                 check_width(part.descriptors.shape[1], first.descriptors.shape[1], "others have")
                 if part.coordinates.shape[1] != first.coordinates.shape[1]:
                     raise ValueError("it has another number of cues than others have.")
-        descriptors, coordinates, _ = zip(*(filled.values() or [first]), strict=True)
+        descriptors, coordinates, *_ = zip(*(filled.values() or [first]), strict=True)
         joined = (np.concatenate(arrays)[:limit] for arrays in (descriptors, coordinates))
-        return Sample(next(joined), next(joined), first.mirror_order)
+        return Sample(next(joined), next(joined), first.mirror_order, len(self.items))
 
 
 def _draw_from(needs: Needs, seed: int, quota: int | None, item: Item, index: int) -> Sample:

@@ -7,14 +7,15 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
-PICKLE_FORMAT = 2
+PICKLE_FORMAT = 3
 
 
 class Estimator(BaseEstimator):
     """A change to what an estimator stores raises the format, and migrates in `__setstate__`."""
 
-    # What format 1 lacks, with the values that keep its behaviour.
+    # What earlier formats lack, with the values that keep their behaviour.
     _added_in_format_2: ClassVar[dict[str, Any]] = {}
+    _added_in_format_3: ClassVar[dict[str, Any]] = {}
 
     @abstractmethod
     def _check_params(self) -> None:
@@ -31,7 +32,8 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was stored in format {stored_format}, by a later "
                 f"scenebow than this one, which reads up to {PICKLE_FORMAT}. Upgrade scenebow."
             )
-        super().__setstate__(self._from_format_1(state) if stored_format == 1 else state)
+        state = self._from_format_1(state) if stored_format == 1 else state
+        super().__setstate__(self._added_in_format_3 | state)
 
     def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
         return self._added_in_format_2 | state

@@ -57,7 +57,7 @@ class Descent:
         if samples.sparsity is not _DENSE:
             weights = weights - progress["balance"] * samples.origin
         passes = -(-int(progress["visits"]) // len(order))
-        return Solution(np.append(weights, progress["bias"]), passes, converged)
+        return Solution(np.append(weights, progress["bias"]), passes, converged, samples.is_gram)
 
     def _run(self, signs: Array, state: State, most_visits: int) -> bool:
         while state.progress["visits"][0] < most_visits and not self._problem.abandoned.is_set():

@@ -1,6 +1,8 @@
-"""How much a row is like the training rows, by a weighted mean of four cheap measures.
+"""How much a row is like the training rows.
 
-Any one of them has a long tail among known pictures, in which noise can hide. Their mean does not.
+It must fit some class, by the SVM's highest score and by its cosine to the nearest class mean. And
+it must not be much nearer to a known outlier than that class's rows are, because noise can be a
+better forest than any forest is. Cosines are taken about the training rows' mean.
 """
 
 from collections.abc import Iterator
@@ -10,99 +12,130 @@ import numpy as np
 from scipy import sparse
 
 from .._loops.arrays import Array, Indices
+from .calibration import by_class
+from .folds import held_out_counts
+from .linear_svm import Trainer
 
-_REJECTED = 0.05  # of held-out training samples
-_WEIGHTS = 1, 2, 2, 1  # the middle two measures are low for noise under every model
+_REJECTED = 0.05  # of new samples of the classes, for fitting none
+_DEVIATIONS = 1.5  # above its mean cosine to the nearest outlier, a class is taken to end
+_SLACK = 0.1  # its limit lies this share of the way from there to 1
+_SLACK_OF_ONE = 1.2  # and this more, over the number of samples, since a few show too little
 _VALUES_A_PART = 2**18
-_LEAST_SIZE = 0.1  # of the mean feature's, added to each so that none is divided by 0
 
 
 class Familiarity(NamedTuple):
     """What scoring needs."""
 
-    feature_sizes: Array  # each feature's root mean square
-    class_directions: Array  # the scaled class means, at unit length
-    standards: Array  # for each measure, its median, and how far below that the low ones lie
+    mean: Array
+    is_varied: Array  # a feature that never varied is no evidence
+    class_directions: Array  # the centred class means, at unit length
+    weights: Array  # of the highest score and the cosine, and a bias that puts the threshold at 0
+    outliers: Array  # as they were given
+    outlier_distances: Array  # from the mean
+    limits: Array  # for each class, of the cosine to the nearest outlier
 
-    def scores(self, X: Any) -> Array:
-        """Near 0 for a usual row, and about -1 for an unusual one."""
-        return _combined(self.measures(X, np.arange(X.shape[0])), self.standards)
+    def scores(self, X: Any, svm_scores: Array) -> Array:
+        """Negative for an unfamiliar row, in about the familiar ones' standard deviations."""
+        to_classes, to_outliers, svm_scores = [], [], by_class(svm_scores)
+        for rows in self.unit_rows(X, np.arange(X.shape[0])):
+            to_classes.append((rows @ self.class_directions.T).max(axis=1))
+            to_outliers.append(self.outlier_cosines(rows))
+        measures = np.c_[svm_scores.max(axis=1), np.concatenate(to_classes)]
+        room = self.limits[svm_scores.argmax(axis=1)] - np.concatenate(to_outliers)
+        return np.minimum(measures @ self.weights[:2] + self.weights[2], room / _SLACK)
 
-    def measures(self, X: Any, samples: Indices) -> Array:
-        """The four measures of these rows. A row of zeros gets zeros."""
-        scales, found = _scales(self.feature_sizes), []
-        energies, commonness = _unit(_unit(self.feature_sizes) ** 2), np.log(scales.max() / scales)
-        for _, rows in _parts(X, samples):
-            sizes, lengths = abs(rows), _lengths(rows)
-            rows *= scales
-            scaled_lengths = _lengths(rows)
-            nearest = (rows @ self.class_directions.T).max(axis=1) / scaled_lengths
-            evenness, overlap = sizes @ scales / scaled_lengths, sizes @ energies / lengths
-            sizes *= sizes
-            found.append(np.c_[nearest, evenness, overlap, sizes @ commonness / lengths / lengths])
-        return np.vstack(found)
+    def unit_rows(self, X: Any, samples: Indices) -> Iterator[Array]:
+        """Dense copies of a few rows at a time, centred and at unit length."""
+        size = max(16, _VALUES_A_PART // X.shape[1])
+        for start in range(0, len(samples), size):
+            rows = _dense(X[samples[start : start + size]])
+            rows /= _centre(rows, self.mean, self.is_varied)[:, None]
+            yield rows
+
+    def outlier_cosines(self, unit_rows: Array) -> Array:
+        """Of each of these rows to the nearest outlier."""
+        products = unit_rows @ self.outliers.T - (unit_rows @ self.mean)[:, None]
+        return (products / self.outlier_distances).clip(-1, 1).max(axis=1, initial=-np.inf)
 
 
 def fit_familiarity(
-    X: Any, labels: Indices, weights: Array, folds: list[Indices]
-) -> tuple[Familiarity, float]:
-    """The scorer, and the score that 95% of the samples reach when it has not seen them."""
-    shares = (weights / weights.sum()).astype(X.dtype)
-    others = np.setdiff1d(np.flatnonzero(shares), np.concatenate([*folds, np.empty(0, int)]))
-    by_fold = [_sums(X, samples, labels, shares) for samples in (*folds, others)]
-    whole = sum(by_fold[1:], by_fold[0])
+    X: Any, trainer: Trainer, folds: list[Indices], scores: list[Array], outliers: Any
+) -> Familiarity:
+    """Set the threshold that 95% of new samples reach, from each fold's held-out `scores`."""
+    directions = _dense(_averaging(trainer.labels, trainer.weights).astype(X.dtype) @ X)
+    mean = (trainer.rows.mean * trainer.unit).astype(X.dtype)
+    is_varied = np.ptp(directions, axis=0) > 1e-5 * abs(directions[0])
+    directions /= _centre(directions, mean, is_varied)[:, None]
+    outliers = _dense(outliers).astype(X.dtype)
+    distances = _centre(outliers.copy(), mean, is_varied)
+    weights, limits = np.array([1.0, 1, 0]), np.ones(trainer.labels.max() + 1)
+    scorer = Familiarity(mean, is_varied, directions, weights, outliers, distances, limits)
     if not folds:  # nothing tells how far a class's samples lie apart
-        return _scorer(whole, np.ones((2, 4))), -np.inf
-    measures = np.vstack(
-        [
-            _scorer(whole - sums, np.empty(0)).measures(X, samples)
-            for sums, samples in zip(by_fold, folds, strict=False)
-        ]
-    )
-    middle, low = np.quantile(measures, [0.5, _REJECTED], axis=0)
-    standards = np.array([middle, np.maximum(middle - low, 1e-3)])
-    scores = _combined(measures, standards)
-    # This estimator keeps the stated share of new samples on average, however few there are.
-    return _scorer(whole, standards), float(np.quantile(scores, _REJECTED, method="weibull"))
+        return scorer
+    nearest = np.concatenate([_held_out_cosines(trainer, fold) for fold in folds])
+    measures = np.c_[by_class(np.vstack(scores)).max(axis=1), nearest]
+    factors = 1 / (2 * measures.std(axis=0).clip(1e-3))
+    # Of separable rows, the finished model finds new ones more familiar than a fold's does.
+    seen = 1 - trainer.separability * len(folds[0]) / np.count_nonzero(trainer.weights)
+    counts = held_out_counts(folds, trainer.labels, trainer.weights)[np.concatenate(folds)]
+    threshold = _quantile(measures @ factors, counts, _REJECTED / seen)
+    limits = _outlier_limits(scorer, X, trainer, folds) if len(outliers) else limits
+    return scorer._replace(weights=np.r_[factors, -threshold], limits=limits)
 
 
-def _sums(X: Any, samples: Indices, labels: Indices, shares: Array) -> Array:
-    """A row of weighted sums for each class, and last one of all the weighted squares."""
-    sums = np.zeros((labels.max() + 2, X.shape[1]), X.dtype)
-    for some, rows in _parts(X, samples[np.argsort(labels[samples], kind="stable")]):
-        for label in np.unique(labels[some]):
-            is_own = labels[some] == label
-            sums[label] += shares[some][is_own] @ rows[is_own]
-        sums[-1] += shares[some] @ np.square(rows, out=rows)
-    return sums
+def _quantile(values: Array, counts: Array, share: float) -> float:
+    """Weibull's, below which that share of new values lie on average, however few there are."""
+    order = np.argsort(values)
+    ranks = np.cumsum(counts[order]) - (counts[order] - 1) / 2
+    return float(np.interp(share * (counts.sum() + 1), ranks, values[order]))
 
 
-def _scorer(sums: Array, standards: Array) -> Familiarity:
-    sizes = np.sqrt(sums[-1].clip(0))
-    return Familiarity(sizes, _unit(sums[:-1] * _scales(sizes)), standards)
+def _outlier_limits(scorer: Familiarity, X: Any, trainer: Trainer, folds: list[Indices]) -> Array:
+    """Each class has its own, since one may be like an outlier: a class of documents, say."""
+    used = np.flatnonzero(trainer.weights)
+    classes, firsts = np.unique(trainer.labels[used], return_index=True)
+    samples = np.union1d(np.concatenate(folds), used[firsts])
+    cosines = np.concatenate(list(map(scorer.outlier_cosines, scorer.unit_rows(X, samples))))
+    averaging = _averaging(trainer.labels[samples], np.ones(len(samples)))
+    means = averaging @ cosines
+    deviations = np.sqrt((averaging @ cosines**2 - means**2).clip(0))
+    ends = np.full(len(scorer.limits), cosines.mean() + _DEVIATIONS * cosines.std())
+    ends[classes] = np.maximum(ends[classes], means + _DEVIATIONS * deviations)
+    return ends + (_SLACK + _SLACK_OF_ONE / len(samples)) * (1 - ends).clip(0)
 
 
-def _parts(X: Any, samples: Indices) -> Iterator[tuple[Indices, Array]]:
-    """Dense copies of a few rows at a time."""
-    size = max(16, _VALUES_A_PART // X.shape[1])
-    for start in range(0, len(samples), size):
-        some = samples[start : start + size]
-        yield some, X[some].toarray() if sparse.issparse(X) else X[some]
+def _dense(rows: Any) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows
 
 
-def _combined(measures: Array, standards: Array) -> Array:
-    # Doing well on one measure does not make up for another.
-    shortfalls = np.minimum(measures - standards[0], 0) / standards[1]
-    return np.average(shortfalls, axis=1, weights=_WEIGHTS)
+def _centre(rows: Array, mean: Array, is_varied: Array) -> Array:
+    """Centre in place, zero the features that never varied, and return the lengths."""
+    rows -= mean
+    rows *= is_varied
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1e-30)
 
 
-def _scales(sizes: Array) -> Array:
-    return 1 / (sizes + (_LEAST_SIZE * sizes.mean() or 1))
+def _averaging(labels: Indices, weights: Array) -> Any:
+    """The sparse matrix that takes the rows to the means of the classes that weigh something."""
+    used = np.flatnonzero(weights)
+    classes = np.unique(labels[used], return_inverse=True)[1]
+    shares = weights[used] / np.bincount(classes, weights[used])[classes]
+    return sparse.csr_array((shares, (classes, used)), (classes.max() + 1, len(labels)))
 
 
-def _lengths(rows: Array) -> Array:
-    return np.sqrt(np.einsum("...i,...i", rows, rows)).clip(1e-30)
-
-
-def _unit(rows: Array) -> Array:
-    return rows / _lengths(rows)[..., None]
+def _held_out_cosines(trainer: Trainer, fold: Indices) -> Array:
+    """Each sample's cosine to the nearest class mean, with all means taken without the fold."""
+    weights = trainer.weights.copy()
+    weights[fold] = 0
+    averaging = _averaging(trainer.labels, weights)
+    products = trainer.products(averaging)  # (class, sample)
+    totals = np.bincount(trainer.labels, weights)
+    shares = totals[totals > 0] / totals.sum()
+    # Move the origin to the mean of the rest. One that includes a sample leans away from it.
+    with_mean = shares @ products
+    products = products - with_mean
+    products -= (products @ weights / weights.sum())[:, None]
+    own = trainer.squared_lengths - 2 * with_mean + with_mean @ weights / weights.sum()
+    lengths = np.sqrt(averaging.multiply(products).sum(axis=1).clip(1e-60))
+    nearest = (products[:, fold] / lengths[:, None]).max(axis=0)
+    return (nearest / np.sqrt(own[fold].clip(1e-60))).clip(-1, 1)

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +20,17 @@ from .problem import Problem, Solution
 from .rows import CentredRows, RowSpace
 
 _GROUP_VALUES = 2**22  # of each (class, sample) array
-_FOLD_TOL = 0.05  # a temperature needs only rough scores
+_FOLD_TOL = 0.05  # calibration needs only rough scores
+
+
+class Settings(NamedTuple):
+    """The checked parameters of `OneVsAllSVM` that do not depend on λ."""
+
+    is_squared: bool
+    tol: float
+    max_iter: int
+    n_jobs: int | None
+    title: str | None
 
 
 class Fit(NamedTuple):
@@ -29,127 +38,146 @@ class Fit(NamedTuple):
 
     coef: Array
     intercept: Array
-    lam: float
     passes: int
     converged: bool
-    held_out_scores: Array  # (sample, target), fold after fold
 
 
-@dataclass(frozen=True)
 class Trainer:
-    """The checked parameters of `OneVsAllSVM`; `lam` is None for ``"scale"``."""
+    """Trains on one set of rows. All values of λ and all folds share its Gram matrix.
 
-    lam: float | None
-    is_squared: bool
-    tol: float
-    max_iter: int
-    n_jobs: int | None
-    title: str | None
+    Two classes have one SVM, for the second.
+    """
 
-    def fit(
-        self, X: Any, labels: Indices, weights: Array, targets: list[int], folds: list[Indices]
-    ) -> Fit:
-        """Train each target class against the rest, and again without each of the `folds`."""
+    def __init__(self, X: Any, labels: Indices, weights: Array, settings: Settings) -> None:
         if sparse.issparse(X):  # dense products are several times as fast
             X = X.toarray(order="C") if 8 * X.nnz >= math.prod(X.shape) else sparse.csr_array(X)
-        shares, dtype = weights / weights.sum(), X.dtype
+        self.labels, self.weights, self._settings = labels, weights, settings
+        self._targets = [1] if labels.max() == 1 else list(range(labels.max() + 1))
+        self._shares, self._dtype = weights / weights.sum(), X.dtype
         X = X.astype(np.float64, copy=False) if sparse.issparse(X) else X  # never centred exactly
-        rows, lengths, unit = _centred(X, shares)
-        noise = 1e-14 * float(rows.mean @ rows.mean) if rows.is_sparse else 0
-        variance = float(shares @ lengths)
-        variance = variance if variance > noise else 1.0  # constant features have no scale
-        lam = variance * unit**2 / weights.sum() if self.lam is None else self.lam
+        self.rows, self.squared_lengths, self.unit = _centred(X, self._shares)
+        noise = 1e-14 * float(self.rows.mean @ self.rows.mean) if self.rows.is_sparse else 0
+        variance = float(self._shares @ self.squared_lengths)
+        self._variance = variance if variance > noise else 1.0  # constant features have no scale
+        self.scale_lam = float(self._variance * self.unit**2 / weights.sum())
+        # 1 where any labels can be fitted exactly, and near 0 with many samples to a feature.
+        self.separability = min(1, X.shape[1] / int(np.count_nonzero(weights)))
+
+    def fit(self, lam: float) -> Fit:
+        """Train each class against the rest."""
+        problem = self._problem(lam, self._shares, self._settings.tol)
+        solutions = self._solve(problem, self._settings.title)
+        is_dual = np.array([solution.is_dual for solution in solutions])
+        coef = np.empty((len(solutions), self.rows.width), self._dtype)
+        if is_dual.any():
+            rows = self.rows.exact() if _is_far(problem, self.rows) else self.rows
+            coef[is_dual] = rows.sums(_weights(solutions, is_dual).astype(rows.dtype))[:, :-1]
+        if not is_dual.all():
+            coef[~is_dual] = _weights(solutions, ~is_dual)
+        biases = np.array([solution.model[-1] for solution in solutions])
+        if problem.stiffness > 1e5:  # a margin that rounding left short of 1 would cost dearly
+            coef *= 1 + 64 * np.finfo(self._dtype).eps
+            biases *= 1 + 64 * np.finfo(self._dtype).eps
+        intercept = biases - np.einsum("ij,j->i", coef, self.rows.mean, dtype=np.float64)
+        coef /= self.unit
+        passes = min(max(solution.passes for solution in solutions), self._settings.max_iter)
+        return Fit(coef, intercept, int(passes), all(s.converged for s in solutions))
+
+    def held_out_scores(self, lam: float, fold: Indices) -> Array:
+        """The fold's scores under models for which it weighs nothing, so that no row is copied."""
+        shares = self._shares.copy()
+        shares[fold] = 0
+        solutions = self._solve(self._problem(lam, shares, max(self._settings.tol, _FOLD_TOL)))
+        is_dual = np.array([solution.is_dual for solution in solutions])
+        scores, parts = np.empty((len(fold), len(solutions))), self._parts(fold)
+        with single_threaded_blas():  # its idle threads would spin beside the next fold's
+            if is_dual.any() and (gram := self._gram) is not None:
+                factors = _weights(solutions, is_dual).astype(gram.dtype)
+                scores[:, is_dual] = np.vstack([gram[part] @ factors.T for part in parts])
+            if not is_dual.all():
+                weights = _weights(solutions, ~is_dual)
+                scores[:, ~is_dual] = np.vstack([self.rows.take(p) @ weights.T for p in parts])
+        return scores + [solution.model[-1] for solution in solutions]
+
+    def products(self, factors: Any) -> Array:
+        """Each row of `factors` gives a sum of centred rows. Multiply those by every row."""
+        if self._gram is not None:
+            return factors.astype(self._gram.dtype) @ self._gram
+        sums = self.rows.sums(factors.astype(self.rows.dtype))
+        sums[:, -1] = 0
+        return self.rows.scores(sums)
+
+    def _parts(self, fold: Indices) -> list[Indices]:
+        size = max(self.rows.width, self.rows.count)
+        return np.array_split(fold, min(len(fold), 1 + len(fold) * size // _GROUP_VALUES))
+
+    def _problem(self, lam: float, shares: Array, tol: float) -> Problem:
         # Past these, no score changes by more than its rounding.
-        costs = shares / min(max(lam / unit**2, 1e-15 * variance), 1e15 * variance)
-        problem = Problem(labels, costs, self.is_squared, variance, self.tol)
-        title = self.title and "Comparing samples"
-        repays = not rows.is_sparse and _gram_repays(rows, len(targets))
-        gram = cache(lambda: rows.gram(title) if repays else None)
-        solve = partial(self._solve, rows, lengths, gram, targets)
+        lam = min(max(lam / self.unit**2, 1e-15 * self._variance), 1e15 * self._variance)
+        return Problem(self.labels, shares / lam, self._settings.is_squared, self._variance, tol)
+
+    @cached_property
+    def _gram(self) -> Array | None:
+        if self.rows.is_sparse or not _gram_repays(self.rows, len(self._targets)):
+            return None
+        return self.rows.gram(self._settings.title and "Comparing samples")
+
+    @cached_property
+    def _row_space(self) -> RowSpace:
+        return RowSpace(self.rows.exact())
+
+    def _solve(self, problem: Problem, title: str | None = None) -> list[Solution]:
+        # A class whose samples all weigh nothing is never chosen.
+        absent = Solution(np.append(np.zeros(self.rows.width), -1), 0, True)
+        solutions, max_iter = dict.fromkeys(self._targets, absent), self._settings.max_iter
+        totals = np.bincount(problem.labels, problem.costs)
+        targets = [target for target in self._targets if totals[target]]
+        patience = min(max_iter, _patience(problem, self.rows))
         try:
-            solutions = solve(problem)
-            scores = [_held_out_scores(solve, problem, rows, fold) for fold in folds]
+            if patience:
+                descent = Descent(problem, self.rows, self.squared_lengths, self._gram)
+                found = self._map(partial(descent.solve, patience), targets, title, " SVMs")
+                solutions.update(zip(targets, found, strict=True))
+            slow = [target for target in targets if not (patience and solutions[target].converged)]
+            if slow and patience < max_iter:
+                found = self._by_newton(problem, slow, max_iter - patience, title)
+                for target, solution in zip(slow, found, strict=True):
+                    passes = solutions[target].passes + solution.passes
+                    solutions[target] = solution._replace(passes=passes)
         finally:
             problem.abandoned.set()  # after Ctrl-C, threads are still at work
-        models, passes, converged = map(np.array, zip(*solutions, strict=True))
-        if problem.stiffness > 1e5:  # a margin that rounding left short of 1 would cost dearly
-            models *= 1 + 64 * np.finfo(dtype).eps
-        coef = models[:, :-1].astype(dtype)
-        intercept = models[:, -1] - np.einsum("ij,j->i", coef, rows.mean, dtype=np.float64)
-        held_out = np.vstack([np.empty((0, len(targets))), *scores])
-        most_passes, is_converged = int(passes.max()), bool(converged.all())
-        return Fit(coef / unit, intercept, float(lam), most_passes, is_converged, held_out)
-
-    def _solve(
-        self,
-        rows: CentredRows,
-        lengths: Array,
-        shared_gram: Callable[[], Array | None],
-        targets: list[int],
-        problem: Problem,
-    ) -> list[Solution]:
-        # A class whose samples all weigh nothing is never chosen.
-        absent = Solution(np.append(np.zeros(rows.width), -1), 0, True)
-        solutions, gram = dict.fromkeys(targets, absent), None
-        totals = np.bincount(problem.labels, problem.costs)
-        targets = [target for target in targets if totals[target]]
-        patience = min(self.max_iter, _patience(problem, rows))
-        if patience:
-            gram = shared_gram()
-            descend = partial(Descent(problem, rows, lengths, gram).solve, patience)
-            found = self._map(descend, targets, " SVMs")
-            if gram is not None:
-                found = _from_factors(rows.exact() if _is_far(problem, rows) else rows, found)
-            solutions.update(zip(targets, found, strict=True))
-        slow = [target for target in targets if not (patience and solutions[target].converged)]
-        if slow and patience < self.max_iter:
-            found = self._by_newton(problem, rows, slow, self.max_iter - patience)
-            for target, solution in zip(slow, found, strict=True):
-                solutions[target] = solution._replace(
-                    passes=solutions[target].passes + solution.passes
-                )
         return list(solutions.values())
 
     def _by_newton(
-        self,
-        problem: Problem,
-        rows: CentredRows,
-        targets: list[int],
-        most_passes: int,
+        self, problem: Problem, targets: list[int], most_passes: int, title: str | None
     ) -> list[Solution]:
-        space = None
+        rows = self.rows
         is_wide = rows.count < rows.width and (
             rows.count <= 4096 or _gram_repays(rows, len(targets))
         )
         if is_wide:
-            space = RowSpace(rows.exact())
-            rows = space.coordinates
+            rows = self._row_space.coordinates
         elif _rounds_badly(problem, rows):
             rows = rows.exact()
         n_groups = math.ceil(len(targets) / min(128, max(16, _GROUP_VALUES // rows.count)))
         groups = [group.tolist() for group in np.array_split(targets, n_groups)]
         solve = partial(solve_group, problem, rows, Whitener(problem, rows), most_passes)
         with single_threaded_blas():
-            solutions = [s for group in self._map(solve, groups, " groups") for s in group]
-        if space is None:
+            solutions = [s for group in self._map(solve, groups, title, " groups") for s in group]
+        if not is_wide:
             return solutions
-        return _with_models(solutions, space.expand(np.array([s.model for s in solutions])))
+        models = self._row_space.expand(np.array([solution.model for solution in solutions]))
+        return [s._replace(model=model) for s, model in zip(solutions, models, strict=True)]
 
-    def _map(self, function: Callable[[Any], Any], items: Sequence[Any], unit: str) -> list[Any]:
-        results = map_threads(function, items, self.n_jobs)
-        return list(with_progress(results, len(items), self.title, unit))
+    def _map(
+        self, function: Callable[[Any], Any], items: Sequence[Any], title: str | None, unit: str
+    ) -> list[Any]:
+        results = map_threads(function, items, self._settings.n_jobs)
+        return list(with_progress(results, len(items), title, unit))
 
 
-def _held_out_scores(
-    solve: Callable[[Problem], list[Solution]], problem: Problem, rows: CentredRows, fold: Indices
-) -> Array:
-    """The fold's scores under models for which it weighs nothing, so that no row is copied."""
-    costs = problem.costs.copy()
-    costs[fold] = 0
-    solutions = solve(replace(problem, costs=costs, tol=max(problem.tol, _FOLD_TOL)))
-    models = np.array([solution.model for solution in solutions])
-    parts = np.array_split(fold, 1 + len(fold) * rows.width // _GROUP_VALUES)
-    return np.vstack([rows.take(part) @ models[:, :-1].T for part in parts]) + models[:, -1]
+def _weights(solutions: list[Solution], chosen: Array) -> Array:
+    return np.array([solutions[index].model[:-1] for index in np.flatnonzero(chosen)])
 
 
 def _centred(X: Any, shares: Array) -> tuple[CentredRows, Array, float]:
@@ -197,14 +225,3 @@ def _patience(problem: Problem, rows: CentredRows) -> int:
         return 300
     is_nearly_quadratic = problem.stiffness < 0.3 and rows.count > rows.width
     return 0 if is_nearly_quadratic or rows.count > 12 * rows.width else 100
-
-
-def _from_factors(rows: CentredRows, solutions: list[Solution]) -> list[Solution]:
-    models = np.array([solution.model for solution in solutions])
-    sums = rows.sums(models[:, :-1].astype(rows.dtype))
-    sums[:, -1] = models[:, -1]
-    return _with_models(solutions, sums)
-
-
-def _with_models(solutions: list[Solution], models: Array) -> list[Solution]:
-    return [s._replace(model=model) for s, model in zip(solutions, models, strict=True)]

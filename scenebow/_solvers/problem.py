@@ -35,3 +35,4 @@ class Solution(NamedTuple):
     model: Array
     passes: int
     converged: bool
+    is_dual: bool = False  # the weights are a factor for each row, and not for each feature
