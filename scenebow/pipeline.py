@@ -38,7 +38,7 @@ class ScenePipeline(Estimator, Pipeline):
     codebook never sits before an old classifier.
 
     It predicts and scores a few pictures at a time, so it never holds all their rows. If it ends
-    in a `OneVsAllSVM` with ``novelty``, it shows that the rows of noise, dark frames and text.
+    in a `OneVsAllSVM` with ``novelty``, it passes noise, dark frames and text as ``outliers``.
 
     Parameters
     ----------

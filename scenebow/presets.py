@@ -50,7 +50,8 @@ def make_scene_classifier(
 ) -> ScenePipeline:
     """Build a scene classifier: multi-scale RootSIFT, Fisher vectors, colour and a linear SVM.
 
-    Every picture is first brought to the area of 256 × 256 pixels. Left and right count alike.
+    Every picture is first brought to the area of 256 × 256 pixels. Left and right count alike, and
+    so do all classes, whatever their sizes. The SVM's λ is chosen from held-out training pictures.
 
     Parameters
     ----------

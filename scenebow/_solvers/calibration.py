@@ -6,7 +6,7 @@ are separable. So a class of n samples and of total weight W gets the logit
     a n^-β (score - pivot) - τ log n + ω log W,
 
 with a (the gain), β, τ and ω fitted to held-out scores. For equal classes this is temperature
-scaling (Guo et al., ICML 2017), and for β = 0 logit adjustment (Menon et al., ICLR 2021).
+scaling (Guo et al., ICML 2017), and for β = 0 it is logit adjustment.
 """
 
 from typing import NamedTuple

@@ -19,7 +19,7 @@ from .linear_svm import Trainer
 _REJECTED = 0.05  # of new samples of the classes, for fitting none
 _DEVIATIONS = 1.5  # above its mean cosine to the nearest outlier, a class is taken to end
 _SLACK = 0.1  # its limit lies this share of the way from there to 1
-_SLACK_OF_ONE = 1.2  # and this more, over the number of samples, since a few show too little
+_SLACK_OF_ONE = 1.5  # and this more, over the number of samples, since a few show too little
 _VALUES_A_PART = 2**18
 
 
@@ -87,7 +87,10 @@ def _quantile(values: Array, counts: Array, share: float) -> float:
     """Weibull's, below which that share of new values lie on average, however few there are."""
     order = np.argsort(values)
     ranks = np.cumsum(counts[order]) - (counts[order] - 1) / 2
-    return float(np.interp(share * (counts.sum() + 1), ranks, values[order]))
+    floor = values.min() - 2 * values.std()  # under 20 values, the quantile lies below them all
+    return float(
+        np.interp(share * (counts.sum() + 1), np.r_[0, ranks], np.r_[floor, values[order]])
+    )
 
 
 def _outlier_limits(scorer: Familiarity, X: Any, trainer: Trainer, folds: list[Indices]) -> Array:
