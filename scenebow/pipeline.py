@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Iterator, Sized
 from contextlib import contextmanager, suppress
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.metrics import accuracy_score
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -28,6 +29,13 @@ from .svm import OneVsAllSVM
 
 def _pipeline_has(method: str) -> Any:
     return available_if(lambda pipeline: hasattr(super(ScenePipeline, pipeline), method))
+
+
+def _takes_pictures(model: Any) -> bool:
+    first = next(iter(steps_of(model)), None)
+    if isinstance(first, FeatureUnion):
+        return any(_takes_pictures(branch) for _, branch in first.transformer_list)
+    return isinstance(first, Extractor | PictureTransformer)
 
 
 class ScenePipeline(Estimator, Pipeline):
@@ -139,31 +147,31 @@ class ScenePipeline(Estimator, Pipeline):
     def _fitting(self, X: Any, y: Any, params: dict[str, Any]) -> Iterator[Any]:
         """Check all that is quick to check, and yield `X` in a form that can still be read."""
         self._check_params()
-        if self._takes_pictures() and not isinstance(X, Sized):
+        if _takes_pictures(self) and not isinstance(X, Sized):
             X = list_sources(X)  # to count them
         self._check_labels(X, y, params)
         with restored_on_failure(self, *self._estimators()):
             yield X
 
-    def _takes_pictures(self) -> bool:
-        return isinstance(next(iter(steps_of(self)), None), Extractor | PictureTransformer)
-
     def _outlier_param(self) -> dict[str, Any]:
         """The probes' rows are made when the SVM asks, since only then are the steps fitted."""
-        name, last = self.steps[-1] if self._takes_pictures() else (None, None)
-        if not (isinstance(last, OneVsAllSVM) and last.novelty):
+        prefix, last = "", self
+        while isinstance(last, Pipeline) and last.steps:
+            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        if not (isinstance(last, OneVsAllSVM) and last.novelty and _takes_pictures(self)):
             return {}
-        if not has_fit_parameter(last, "outliers"):  # a subclass's own fit
-            return {}
-        is_routed = get_config()["enable_metadata_routing"]
-        return {"outliers" if is_routed else f"{name}__outliers": self._probe_rows}
+        if get_config()["enable_metadata_routing"]:
+            prefix, is_taken = "", last.get_metadata_routing().consumes("fit", ["outliers"])
+        else:
+            is_taken = has_fit_parameter(last, "outliers")  # a subclass's fit may lack it
+        return {f"{prefix}outliers": self._probe_rows} if is_taken else {}
 
     def _probe_rows(self) -> Any:
         with warnings.catch_warnings(action="ignore", category=BlankPictureWarning):
             # A user's own extractor may refuse some, as keypoint detectors do flat pictures.
             for pictures in (textured_probes() + dark_probes(), textured_probes()):
                 with suppress(*INPUT_ERRORS):
-                    return self[:-1].transform(pictures)
+                    return reduce(lambda X, step: step.transform(X), steps_of(self)[:-1], pictures)
         return None
 
     def _estimators(self) -> list[BaseEstimator]:

@@ -198,18 +198,19 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
             validate(trainer, lams, bar_title(self.verbose, "Validating")) if validates else None
         )
         self.lam_ = lams[0] if found is None else found.lam
-        self.coef_, self.intercept_, self.n_iter_, converged = trainer.fit(self.lam_)
+        self.coef_, self.intercept_, self.n_iter_, converged = trainer.fit(self.lam_, validates)
         if found is None:
             return converged
-        scores, (scales, offsets, temperature, _) = found.scores, found.calibration
+        scales, offsets, priors, temperature, scores, _ = found.calibration
         if calibrates:
             self.coef_ *= scales[:, None].astype(self.coef_.dtype)
             self.intercept_ = scales * self.intercept_ + offsets
-            scores = [scales * part + offsets for part in scores]
+            scores = scales * scores + offsets
         if self.probability:
             self.temperature_ = temperature
         if self.novelty:
-            self.familiarity_ = fit_familiarity(X, trainer, found.folds, scores, outliers)._asdict()
+            scorer = fit_familiarity(X, trainer, found.folds, scores, calibrates * priors, outliers)
+            self.familiarity_ = scorer._asdict()
             self.outliers_ = self.familiarity_["outliers"]
             self.offset_ = 0.0 if found.folds else -np.inf
         return converged

@@ -11,9 +11,10 @@ from scipy import sparse
 from sklearn import clone, config_context
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
 from strangers import JUNK
-from support import ENCODERS, tiles
+from support import ENCODERS, features, tiles
 
 from scenebow import FunctionExtractor, OneVsAllSVM, ScenePipeline, make_scene_classifier
 from scenebow._solvers.folds import held_out_folds
@@ -104,6 +105,18 @@ def test_a_feature_that_never_varied_is_no_evidence():
     assert_allclose(*scores, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "factor", "shift"), [("f8", 1, 1e8), ("f8", 1e-40, 0), ("f4", 1e19, 0)]
+)
+def test_familiarity_does_not_depend_on_the_unit_or_the_origin(dtype, factor, shift):
+    (X, y), _ = blobs(200, 5, 3, 2)
+    scores = [
+        OneVsAllSVM(**BOTH).fit(rows, y, outliers=-rows[:1] + 2 * rows[1]).score_samples(rows)
+        for rows in (X, (X * factor + shift).astype(dtype))
+    ]
+    assert_allclose(*scores, atol=0.05)
+
+
 def test_an_outlier_marks_what_is_like_it_unless_a_class_is():
     (X, y), (new, _) = blobs(400, 300, 2, 20)
     own = X[y == 0].mean(axis=0)
@@ -129,6 +142,16 @@ def test_a_pipeline_gives_its_svm_the_probes_that_its_extractor_takes(toy, routi
         with config_context(enable_metadata_routing=routing):
             model = ScenePipeline(make_pipeline(*steps).steps).fit(*toy)
         assert model[-1].outliers_.shape == (count, 12)
+
+
+def test_probes_go_through_unions_and_nested_pipelines_unless_declined(toy):
+    union, svm = make_union(features("tiny"), features("color")), OneVsAllSVM(novelty=True)
+    model = ScenePipeline([("union", union), ("rest", make_pipeline(StandardScaler(), svm))])
+    assert len(model.fit(*toy)[-1][-1].outliers_) == 22
+    with config_context(enable_metadata_routing=True):
+        assert len(model.fit(*toy)[-1][-1].outliers_) == 22
+        svm.set_fit_request(outliers=False)
+        assert len(model.fit(*toy)[-1][-1].outliers_) == 0
 
 
 def test_neither_copies_the_rows():

@@ -13,6 +13,7 @@ from training_sets import uneven_splits, with_wrong_labels
 from scenebow import OneVsAllSVM, explain, make_scene_classifier
 from scenebow._solvers.calibration import _LogitModel
 from scenebow._solvers.folds import held_out_folds
+from scenebow._solvers.linear_svm import Settings, Trainer
 from scenebow.datasets import load_image_folder
 
 
@@ -78,7 +79,8 @@ def test_the_calibrations_gradient():
     random, labels = np.random.default_rng(0), np.repeat(range(4), [1, 3, 8, 20])
     weights = random.uniform(0.5, 2, len(labels))
     folds = held_out_folds(labels, weights)
-    model = _LogitModel([random.normal(size=(len(f), 4)) for f in folds], folds, labels, weights)
+    trainer = Trainer(np.eye(len(labels)), labels, weights, Settings(True, 1e-3, 9, 1, None))
+    model = _LogitModel(trainer, 0.01, folds, [random.normal(size=(len(f), 4)) for f in folds])
     at = np.array([0.5, 0.2, 1, 0.7])
     assert_allclose(model.loss(at)[1], approx_fprime(at, lambda p: model.loss(p)[0]), atol=1e-4)
 
@@ -90,6 +92,39 @@ def scenes(real_data):
     is_new, features = np.arange(len(y)) % 3 == 0, make_scene_classifier("fast", 2, 0)[:-1]
     rows = features.fit_transform(X[~is_new])
     return (rows, y[~is_new]), (features.transform(X[is_new]), y[is_new])
+
+
+def scores_over_draws(svm, scenes, sizes):
+    """The mean accuracy, and the mean share that is familiar."""
+    found = []
+    for _, train, (X, y) in uneven_splits(*scenes[0], sizes, 100):
+        found.append([balanced_accuracy_score(y, svm.fit(*train).predict(X))])
+        found[-1].append(np.mean(svm.score_samples(X) >= svm.offset_))
+    return np.mean(found, axis=0)
+
+
+@pytest.mark.parametrize("sizes", [(2, 1), (2, 1, 1, 1), (2, 2, 1, 1)])
+def test_a_second_picture_does_not_take_the_other_classes(scenes, sizes):
+    svm = make_scene_classifier()[-1]
+    one_each, more = (scores_over_draws(svm, scenes, n)[0] for n in ([1] * len(sizes), sizes))
+    assert more > one_each - 0.01
+
+
+@pytest.mark.parametrize("lam", [1e-7, 1, 100])
+def test_any_penalty_keeps_the_classes_and_the_familiar(scenes, lam):
+    svm = make_scene_classifier()[-1]
+    expected = scores_over_draws(svm, scenes, (15, 10, 5, 3))[0]
+    accuracy, kept = scores_over_draws(svm.set_params(lam=lam), scenes, (15, 10, 5, 3))
+    assert (accuracy > expected - 0.08, kept > 0.9) == (True, True)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_weights_change_neither_what_is_familiar_nor_a_classs_size(n_classes):
+    train, (X, y) = separable([40] * n_classes, signal=0.2)
+    svm = OneVsAllSVM(class_weight={0: 30}, novelty=True).fit(*train)
+    assert np.mean(svm.score_samples(X) >= svm.offset_) > 0.9
+    one_heavy = np.r_[30, np.ones(len(train[1]) - 1)]
+    assert OneVsAllSVM(probability=True).fit(*train, one_heavy).score(X, y) > 0.95
 
 
 def test_wrong_labels_get_a_stronger_penalty(scenes):

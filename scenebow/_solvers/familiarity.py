@@ -2,7 +2,7 @@
 
 It must fit some class, by the SVM's highest score and by its cosine to the nearest class mean. And
 it must not be much nearer to a known outlier than that class's rows are, because noise can be a
-better forest than any forest is. Cosines are taken about the training rows' mean.
+better forest than any forest is. Cosines are taken about the mean of the class means.
 """
 
 from collections.abc import Iterator
@@ -26,9 +26,10 @@ _VALUES_A_PART = 2**18
 class Familiarity(NamedTuple):
     """What scoring needs."""
 
-    mean: Array
-    is_varied: Array  # a feature that never varied is no evidence
+    mean: Array  # of the class means
+    feature_scales: Array  # 0 for a feature that never varied, which is no evidence
     class_directions: Array  # the centred class means, at unit length
+    prior_offsets: Array  # taken off the SVMs' scores: a rare class is no less familiar
     weights: Array  # of the highest score and the cosine, and a bias that puts the threshold at 0
     outliers: Array  # as they were given
     outlier_distances: Array  # from the mean
@@ -36,7 +37,7 @@ class Familiarity(NamedTuple):
 
     def scores(self, X: Any, svm_scores: Array) -> Array:
         """Negative for an unfamiliar row, in about the familiar ones' standard deviations."""
-        to_classes, to_outliers, svm_scores = [], [], by_class(svm_scores)
+        to_classes, to_outliers, svm_scores = [], [], by_class(svm_scores - self.prior_offsets)
         for rows in self.unit_rows(X, np.arange(X.shape[0])):
             to_classes.append((rows @ self.class_directions.T).max(axis=1))
             to_outliers.append(self.outlier_cosines(rows))
@@ -46,10 +47,9 @@ class Familiarity(NamedTuple):
 
     def unit_rows(self, X: Any, samples: Indices) -> Iterator[Array]:
         """Dense copies of a few rows at a time, centred and at unit length."""
-        size = max(16, _VALUES_A_PART // X.shape[1])
-        for start in range(0, len(samples), size):
-            rows = _dense(X[samples[start : start + size]])
-            rows /= _centre(rows, self.mean, self.is_varied)[:, None]
+        for rows in _parts(X, samples):
+            rows = _dense(rows)
+            rows /= _centre(rows, self.mean, self.feature_scales)[:, None]
             yield rows
 
     def outlier_cosines(self, unit_rows: Array) -> Array:
@@ -59,28 +59,51 @@ class Familiarity(NamedTuple):
 
 
 def fit_familiarity(
-    X: Any, trainer: Trainer, folds: list[Indices], scores: list[Array], outliers: Any
+    X: Any,
+    trainer: Trainer,
+    folds: list[Indices],
+    scores: Array,
+    prior_offsets: Array,
+    outliers: Any,
 ) -> Familiarity:
-    """Set the threshold that 95% of new samples reach, from each fold's held-out `scores`."""
-    directions = _dense(_averaging(trainer.labels, trainer.weights).astype(X.dtype) @ X)
-    mean = (trainer.rows.mean * trainer.unit).astype(X.dtype)
-    is_varied = np.ptp(directions, axis=0) > 1e-5 * abs(directions[0])
-    directions /= _centre(directions, mean, is_varied)[:, None]
+    """Set the threshold that 95% of new samples reach, from the folds' held-out `scores`."""
+    labels, averaging = trainer.labels, _averaging(trainer.labels, trainer.weights)
+    directions = _dense(averaging.astype(X.dtype) @ X)
+    mean = directions.mean(axis=0)
+    scales = (_has_varied(X, np.flatnonzero(trainer.weights)) / trainer.unit).astype(X.dtype)
+    directions /= _centre(directions, mean, scales)[:, None]
     outliers = _dense(outliers).astype(X.dtype)
-    distances = _centre(outliers.copy(), mean, is_varied)
-    weights, limits = np.array([1.0, 1, 0]), np.ones(trainer.labels.max() + 1)
-    scorer = Familiarity(mean, is_varied, directions, weights, outliers, distances, limits)
+    distances = _centre(outliers.copy(), mean, scales).astype(np.float64) * trainer.unit
+    unset = np.array([1.0, 1, 0]), outliers, distances, np.ones(labels.max() + 1)
+    scorer = Familiarity(mean, scales, directions, prior_offsets, *unset)
     if not folds:  # nothing tells how far a class's samples lie apart
         return scorer
     nearest = np.concatenate([_held_out_cosines(trainer, fold) for fold in folds])
-    measures = np.c_[by_class(np.vstack(scores)).max(axis=1), nearest]
-    factors = 1 / (2 * measures.std(axis=0).clip(1e-3))
+    scores = by_class(scores - prior_offsets)
+    measures = np.c_[scores.max(axis=1), nearest]
+    factors = 1 / (2 * measures.std(axis=0).clip([1e-3 * scores.std() or 1, 1e-3]))
     # Of separable rows, the finished model finds new ones more familiar than a fold's does.
     seen = 1 - trainer.separability * len(folds[0]) / np.count_nonzero(trainer.weights)
-    counts = held_out_counts(folds, trainer.labels, trainer.weights)[np.concatenate(folds)]
+    counts = held_out_counts(folds, labels, averaging.sum(axis=0))[np.concatenate(folds)]
     threshold = _quantile(measures @ factors, counts, _REJECTED / seen)
-    limits = _outlier_limits(scorer, X, trainer, folds) if len(outliers) else limits
-    return scorer._replace(weights=np.r_[factors, -threshold], limits=limits)
+    if len(outliers):
+        scorer = scorer._replace(limits=_outlier_limits(scorer, X, trainer, folds))
+    return scorer._replace(weights=np.r_[factors, -threshold])
+
+
+def _parts(X: Any, samples: Indices) -> Iterator[Any]:
+    size = max(16, _VALUES_A_PART // X.shape[1])
+    return (X[samples[start : start + size]] for start in range(0, len(samples), size))
+
+
+def _has_varied(X: Any, samples: Indices) -> Array:
+    """For each feature, whether it differs between these samples."""
+    if sparse.issparse(X):
+        return _dense(X[samples].max(axis=0) != X[samples].min(axis=0)).ravel()
+    constant, first = np.arange(X.shape[1]), X[samples[0]]
+    for some in np.array_split(samples, 1 + len(samples) // 64):  # the first settle most features
+        constant = constant[(X[np.ix_(some, constant)] == first[constant]).all(axis=0)]
+    return ~np.isin(np.arange(X.shape[1]), constant)
 
 
 def _quantile(values: Array, counts: Array, share: float) -> float:
@@ -111,10 +134,10 @@ def _dense(rows: Any) -> Array:
     return rows.toarray() if sparse.issparse(rows) else rows
 
 
-def _centre(rows: Array, mean: Array, is_varied: Array) -> Array:
-    """Centre in place, zero the features that never varied, and return the lengths."""
+def _centre(rows: Array, mean: Array, scales: Array) -> Array:
+    """Centre and scale in place, and return the lengths."""
     rows -= mean
-    rows *= is_varied
+    rows *= scales
     return np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1e-30)
 
 
@@ -132,13 +155,11 @@ def _held_out_cosines(trainer: Trainer, fold: Indices) -> Array:
     weights[fold] = 0
     averaging = _averaging(trainer.labels, weights)
     products = trainer.products(averaging)  # (class, sample)
-    totals = np.bincount(trainer.labels, weights)
-    shares = totals[totals > 0] / totals.sum()
-    # Move the origin to the mean of the rest. One that includes a sample leans away from it.
-    with_mean = shares @ products
+    # Move the origin to the mean of those means. One that includes a sample leans away from it.
+    shares, with_mean = averaging.mean(axis=0), products.mean(axis=0, dtype=np.float64)
     products = products - with_mean
-    products -= (products @ weights / weights.sum())[:, None]
-    own = trainer.squared_lengths - 2 * with_mean + with_mean @ weights / weights.sum()
+    products -= (products @ shares)[:, None]
+    own = trainer.squared_lengths - 2 * with_mean + with_mean @ shares
     lengths = np.sqrt(averaging.multiply(products).sum(axis=1).clip(1e-60))
     nearest = (products[:, fold] / lengths[:, None]).max(axis=0)
     return (nearest / np.sqrt(own[fold].clip(1e-60))).clip(-1, 1)

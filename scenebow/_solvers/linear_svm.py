@@ -63,9 +63,14 @@ class Trainer:
         # 1 where any labels can be fitted exactly, and near 0 with many samples to a feature.
         self.separability = min(1, X.shape[1] / int(np.count_nonzero(weights)))
 
-    def fit(self, lam: float) -> Fit:
-        """Train each class against the rest."""
-        problem = self._problem(lam, self._shares, self._settings.tol)
+    def shrinkage(self, lam: float) -> float:
+        """About how much of its margin the penalty leaves a lone sample: from 1 to 0."""
+        return 1 / (1 + lam / self.scale_lam / 2)
+
+    def fit(self, lam: float, is_calibrated: bool = False) -> Fit:
+        """Train each class against the rest. Calibration magnifies small scores' errors too."""
+        tol = self._settings.tol * (min(1, 10 * self.shrinkage(lam)) if is_calibrated else 1)
+        problem = self._problem(lam, self._shares, tol)
         solutions = self._solve(problem, self._settings.title)
         is_dual = np.array([solution.is_dual for solution in solutions])
         coef = np.empty((len(solutions), self.rows.width), self._dtype)
@@ -87,7 +92,8 @@ class Trainer:
         """The fold's scores under models for which it weighs nothing, so that no row is copied."""
         shares = self._shares.copy()
         shares[fold] = 0
-        solutions = self._solve(self._problem(lam, shares, max(self._settings.tol, _FOLD_TOL)))
+        tol = max(self._settings.tol, _FOLD_TOL) * min(1, 2 * self.shrinkage(lam))
+        solutions = self._solve(self._problem(lam, shares, tol))
         is_dual = np.array([solution.is_dual for solution in solutions])
         scores, parts = np.empty((len(fold), len(solutions))), self._parts(fold)
         with single_threaded_blas():  # its idle threads would spin beside the next fold's

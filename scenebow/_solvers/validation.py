@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._loops.arrays import Array, Indices
+from .._loops.arrays import Indices
 from .._runtime.progress import with_progress
 from .._runtime.threads import single_threaded_blas
-from .calibration import Calibration, fit_calibration, prior_means
+from .calibration import Calibration, fit_calibration
 from .folds import held_out_folds
 from .linear_svm import Trainer
 
@@ -19,21 +19,18 @@ class Validation(NamedTuple):
 
     lam: float
     folds: list[Indices]
-    scores: list[Array]  # (sample, SVM) for each fold
     calibration: Calibration
 
 
 def validate(trainer: Trainer, lams: Sequence[float], title: str | None) -> Validation:
     """Try `lams` in turn, for as long as each makes the held-out labels likelier."""
-    labels, weights = trainer.labels, trainer.weights
-    folds, tried = held_out_folds(labels, weights), list[Validation]()
+    folds, tried = held_out_folds(trainer.labels, trainer.weights), list[Validation]()
     for lam in lams:
         shown = with_progress(folds, len(folds), title, " folds")
         scores = [trainer.held_out_scores(lam, fold) for fold in shown]
-        prior = prior_means(trainer, lam)
         with single_threaded_blas():
-            calibration = fit_calibration(scores, folds, labels, weights, prior)
+            calibration = fit_calibration(trainer, lam, folds, scores)
         if tried and calibration.loss > tried[-1].calibration.loss - _LEAST_GAIN:
             break
-        tried.append(Validation(lam, folds, scores, calibration))
+        tried.append(Validation(lam, folds, calibration))
     return tried[-1]
