@@ -3,7 +3,10 @@
 For a new format, run this file to add its files.
 """
 
+import contextlib
 import pickle
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +14,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
-from support import ENCODERS, SMALL_NETWORK, run_python, texture
+from support import ENCODERS, SMALL_NETWORK, run_python, texture, tiles
 
 from scenebow import (
     ColorHistogramTransformer,
     DenseSIFTExtractor,
+    FunctionExtractor,
     IntersectionKernel,
     NetworkExtractor,
     NetworkTransformer,
@@ -26,7 +30,7 @@ from scenebow import (
 )
 from scenebow._runtime.estimator import PICKLE_FORMAT
 
-STORED = Path(__file__).parent / "data" / "stored"
+STORED = Path(__file__).resolve().parent / "data" / "stored"
 
 
 def kinds_with_networks():
@@ -59,12 +63,46 @@ def plain_kinds():
     }
 
 
+def other_options():
+    """Those that `plain_kinds` leaves at their defaults."""
+    sift = DenseSIFTExtractor(window="gaussian", max_side=48, cues=True)
+    raw = {"power": 1, "block_norm": 0, "samples_per_image": 40, "pca_components": 6}
+    both = [ColorHistogramTransformer(1, 0.5), TinyImageTransformer(3)]
+    words = np.random.default_rng(0).integers(60, size=(6, 128))
+    return {
+        "given words": [sift, ENCODERS["words"](vocabulary=words, norm="l1", nuisance=1)],
+        "counts": [sift, ENCODERS["words"](norm="l2", samples_per_image=None, memory="cache")],
+        "vlad": [sift, ENCODERS["vlad"](**raw, whiten=0.5, cue_weight=0.2, nuisance=1)],
+        "fisher": [sift, ENCODERS["fisher"](**raw, norm=None, append=both, nuisance=1)],
+        "function": [
+            FunctionExtractor(partial(tiles, side=5), color=True, working_size=40, trim=True),
+            ENCODERS["vlad"](norm=None, pca_components=6),
+        ],
+        "keyed function": [
+            FunctionExtractor(tiles, max_side=40, cache_key="1"),
+            ENCODERS["vlad"](),
+        ],
+    }
+
+
+def other_network_options():
+    settings = {"model": SMALL_NETWORK, "size": 64, "precision": "float32"}
+    turned = NetworkTransformer(**settings, weight=0.5, upright=False)
+    encoder = ENCODERS["vlad"](append=[ColorHistogramTransformer(bands=1), turned], nuisance=1)
+    return {
+        "turned": [turned],
+        "layer": [NetworkExtractor(**settings, layer=1, trim=True), encoder],
+    }
+
+
 def store_models(path, kinds, per_class):
     labels = list("abc" * per_class)
     pictures = [texture((50, 60, 3), seed) for seed in range(len(labels))]
     models = {}
     for name, steps in kinds.items():
         svm = make_scene_classifier()[-1] if "preset" in name else OneVsAllSVM()
+        if name == "given words":
+            svm = OneVsAllSVM(1e-6, "hinge", class_weight={"a": 2})
         model = ScenePipeline(make_pipeline(*clone(steps), svm).steps).fit(pictures, labels)
         # Steps only: how a Pipeline is stored is up to scikit-learn.
         models[name] = (
@@ -120,7 +158,7 @@ def test_stored_presets_are_as_confident_as_they_were(number):
 @pytest.mark.network
 @pytest.mark.parametrize("number", range(2, PICKLE_FORMAT + 1))
 def test_stored_networks_open_and_predict_as_they_did(number):
-    assert check_stored(STORED / f"networks{number}.pickle") >= 2
+    assert sum(map(check_stored, STORED.glob(f"networks{number}*.pickle"))) >= 4
 
 
 def test_a_cpu_without_any_vector_extension_predicts_the_same(tmp_path):
@@ -140,8 +178,15 @@ def test_a_later_format_asks_for_an_upgrade():
         OneVsAllSVM().__setstate__(state)
 
 
+def store_options(number):
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # for the cache
+        store_models(STORED / f"format{number}_options.pickle", other_options(), 3)
+    store_models(STORED / f"networks{number}_options.pickle", other_network_options(), 3)
+
+
 if __name__ == "__main__":
     newest = STORED / f"format{PICKLE_FORMAT}.pickle"
     store_models(newest, plain_kinds(), 3)  # enough pictures for a nuisance direction
     np.savez(STORED / f"confidence{PICKLE_FORMAT}.npz", **confidence_of(newest))
     store_models(STORED / f"networks{PICKLE_FORMAT}.pickle", kinds_with_networks(), 2)
+    store_options(PICKLE_FORMAT)
