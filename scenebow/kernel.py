@@ -13,8 +13,8 @@ from ._runtime.checks import check_running
 from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.parallel import map_threads
 
-_ROWS_A_TASK = 16
-_ROWS = {"dtype": np.float32, "order": "C", "ensure_non_negative": True}
+_ROWS_PER_TASK = 16
+_INPUT_CHECKS = {"dtype": np.float32, "order": "C", "ensure_non_negative": True}
 
 
 class IntersectionKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -66,7 +66,7 @@ class IntersectionKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         """
         self._check_params()
         with restored_on_failure(self):
-            self.rows_ = validate_data(self, X, copy=True, **_ROWS)
+            self.rows_ = validate_data(self, X, copy=True, **_INPUT_CHECKS)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -83,10 +83,10 @@ class IntersectionKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
             ``sum(minimum(X[i], rows_[j]))``.
         """
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_ROWS)
+        X = validate_data(self, X, reset=False, **_INPUT_CHECKS)
         kernel = np.empty((len(X), len(self.rows_)), np.float32)
-        starts = range(0, len(X), _ROWS_A_TASK)
-        parts = [X[start : start + _ROWS_A_TASK] for start in starts]
+        starts = range(0, len(X), _ROWS_PER_TASK)
+        parts = [X[start : start + _ROWS_PER_TASK] for start in starts]
         done = map_threads(partial(_intersections, self.rows_), parts, self.n_jobs)
         for start, found in zip(starts, done, strict=True):
             kernel[start : start + len(found)] = found

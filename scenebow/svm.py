@@ -26,13 +26,13 @@ from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.progress import bar_title
 from ._solvers.calibration import log_probabilities
 from ._solvers.familiarity import Familiarity, fit_familiarity
-from ._solvers.folds import merge_repeats
+from ._solvers.folds import merge_duplicates
 from ._solvers.format2_familiarity import FORMAT2_ATTRIBUTES, format2_scores
 from ._solvers.linear_svm import Settings, Trainer
 from ._solvers.validation import AUTO_LAMS, validate
 
 _FLOATS = [np.float64, np.float32]
-_OF_NOVELTY = ("offset_", "outliers_", "familiarity_", *FORMAT2_ATTRIBUTES)
+_NOVELTY_ATTRIBUTES = ("offset_", "outliers_", "familiarity_", *FORMAT2_ATTRIBUTES)
 
 
 class OneVsAllSVM(ClassifierMixin, Estimator):
@@ -60,12 +60,12 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         Classes of unequal size or weight are corrected as for `class_weight`, so that `predict`
         gives the most probable one.
     novelty : bool, default=False
-        Learn what the training rows are like, for `score_samples` and `offset_`.
+        Fit a novelty detector to the training rows, for `score_samples` and `offset_`.
     tol : float, default=1e-3
-        How near to the minimum to stop: about the most error in a margin, and relative error in
-        the objective.
+        Stopping tolerance: about the largest error in a margin, and the relative error in the
+        objective.
     max_iter : int, default=100_000
-        Most passes' worth of work for one class.
+        Maximum work for one class, in passes over the data.
     n_jobs : int, optional
         Number of threads that share the classes.
     verbose : bool, default=False
@@ -82,7 +82,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     lam_ : float
         The value of `lam` that was used.
     n_iter_ : int
-        The most passes' worth of work that a class needed.
+        The work that the slowest class needed, in passes over the data.
     temperature_ : float
         With `probability`: probabilities are the softmax of the scores divided by this.
     offset_ : float
@@ -177,7 +177,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         with restored_on_failure(self):
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, order="C")
             self.classes_, labels, weights = self._check_targets(y, sample_weight)
-            for name in ("temperature_", *_OF_NOVELTY):  # of an earlier fit
+            for name in ("temperature_", *_NOVELTY_ATTRIBUTES):  # of an earlier fit
                 self.__dict__.pop(name, None)
             outliers = self._checked_outliers(outliers, X) if self.novelty else None
             if not self._train(X, labels, weights, outliers):
@@ -188,10 +188,10 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         return self
 
     def _train(self, X: Any, labels: Indices, weights: Array, outliers: Any) -> bool:
-        """Set the fitted attributes, and tell whether the solver converged."""
+        """Set the fitted attributes, and return whether the solver converged."""
         calibrates = self.probability or self.class_weight is not None
         validates = calibrates or self.novelty or self.lam == "auto"
-        weights = merge_repeats(X, labels, weights) if validates else weights
+        weights = merge_duplicates(X, labels, weights) if validates else weights
         trainer = Trainer(X, labels, weights, self._settings())
         lams = self._lams(trainer.scale_lam)
         found = (
@@ -342,12 +342,12 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
     def _checked(self, X: Any, learned: str) -> Any:
         check_is_fitted(self, learned)
-        if self._is_ready(X):
+        if self._can_skip_validation(X):
             return X
         return validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False)
 
-    def _is_ready(self, X: Any) -> bool:
-        """Whether X is one of an encoder's rows, for which validation costs more than scoring."""
+    def _can_skip_validation(self, X: Any) -> bool:
+        """Whether X is a single valid float32 row, for which validation costs more than scoring."""
         return (
             type(X) is np.ndarray
             and (X.dtype, X.shape) == (np.float32, (1, self.n_features_in_))

@@ -1,4 +1,4 @@
-"""From a matrix product's costs to words and sums of residuals.
+"""Nearest-word assignment from a matrix of costs, and sums of residuals.
 
 The cost of word k for row i is ``costs[i, k] + bias[k]``. Words and dimensions are padded to
 multiples of 8; a padding word has an infinite bias.
@@ -13,7 +13,7 @@ from .vectors import first_lane, lanes_up_to, load, minimum, smallest, store
 
 @compiled
 def subtract(rows: Array, origin: Array, out: Array) -> None:
-    """``rows - origin``, cast on the way."""
+    """Write ``rows - origin``, cast to the type of `out`."""
     for row in range(len(rows)):
         for column in range(len(origin)):
             out[row, column] = rows[row, column] - origin[column]
@@ -21,7 +21,7 @@ def subtract(rows: Array, origin: Array, out: Array) -> None:
 
 @compiled
 def are_bytes(values: Floats) -> bool:
-    """Whether every value is a whole number from 0 to 255."""
+    """Whether every value is an integer from 0 to 255."""
     others = 0
     for index in range(len(values)):
         value = values[index]
@@ -30,7 +30,7 @@ def are_bytes(values: Floats) -> bool:
 
 
 @helper
-def _least_cost(costs: Array, row: int, bias: Array) -> float:
+def _min_cost(costs: Array, row: int, bias: Array) -> float:
     start = row * len(bias)
     least = load(costs, start, 8) + load(bias, 0, 8)
     for word in range(8, len(bias), 8):
@@ -39,8 +39,8 @@ def _least_cost(costs: Array, row: int, bias: Array) -> float:
 
 
 @helper
-def _cheap_words(costs: Array, row: int, bias: Array, first: int, limit: float) -> int:
-    """One bit for each of the 64 words from `first` on, set if it costs at most `limit`."""
+def _mask_within(costs: Array, row: int, bias: Array, first: int, limit: float) -> int:
+    """A bit mask of the 64 words from `first` on, set for those that cost at most `limit`."""
     bits = 0
     for word in range(first, min(first + 64, len(bias)), 8):
         cost = load(costs, row * len(bias) + word, 8) + load(bias, word, 8)
@@ -50,12 +50,12 @@ def _cheap_words(costs: Array, row: int, bias: Array, first: int, limit: float) 
 
 @compiled
 def cheapest(costs: Array, bias: Array, out: Indices) -> None:
-    """Write each row's cheapest word; ties go to the lowest."""
+    """Write each row's argmin of cost; ties go to the lowest word."""
     for row in range(len(out)):
-        least = _least_cost(costs, row, bias)
+        least = _min_cost(costs, row, bias)
         out[row] = 0
         for first in range(0, len(bias), 64):
-            bits = _cheap_words(costs, row, bias, first, least)
+            bits = _mask_within(costs, row, bias, first, least)
             if bits:
                 out[row] = first + first_lane(bits)
                 break
@@ -65,7 +65,7 @@ def cheapest(costs: Array, bias: Array, out: Indices) -> None:
 def add_residuals(
     points: Floats, words: Indices, centres: Floats, cells: Indices, sums: Floats
 ) -> None:
-    """Add each point's offset from its word to ``sums[cell, word]``."""
+    """Add each point's residual from its word to ``sums[cell, word]``."""
     n_words, width = centres.shape
     for row in range(len(points)):
         start = (cells[row] * n_words + words[row]) * width

@@ -1,11 +1,11 @@
-"""Plain borders around a picture."""
+"""Detection of uniform borders around a picture."""
 
 from .arrays import Array
 from .jit import compiled, helper
 
 
 @helper
-def _is_plain(line: Array, color: Array, tolerance: float) -> bool:
+def _is_uniform(line: Array, color: Array, tolerance: float) -> bool:
     for at in range(line.shape[0]):
         for channel in range(len(color)):
             if abs(float(line[at, channel]) - float(color[channel])) > tolerance:
@@ -15,10 +15,10 @@ def _is_plain(line: Array, color: Array, tolerance: float) -> bool:
 
 @compiled
 def count_bars(lines: Array, tolerance: float) -> tuple[int, int]:
-    """How many of the first lines, and of the last, have the first pixel's colour all along."""
+    """Count the leading and the trailing lines that are entirely of the first pixel's colour."""
     color, first, last = lines[0, 0], 0, 0
-    while first < len(lines) and _is_plain(lines[first], color, tolerance):
+    while first < len(lines) and _is_uniform(lines[first], color, tolerance):
         first += 1
-    while last < len(lines) - first and _is_plain(lines[len(lines) - 1 - last], color, tolerance):
+    while last < len(lines) - first and _is_uniform(lines[len(lines) - 1 - last], color, tolerance):
         last += 1
     return first, last

@@ -1,4 +1,4 @@
-"""Products of bytes and of 16-bit numbers, in the instructions that the CPU has for them.
+"""SIMD dot products of 8-bit and 16-bit integers, in the CPU's own instructions.
 
 A vector has 32-bit lanes, each of which holds four bytes or two 16-bit numbers. Products of bytes
 need AVX2 or AVX-512 VNNI, and take one unsigned and one signed factor. The others work on any CPU.
@@ -21,8 +21,8 @@ CPU_FEATURES = (
 ).split(",")
 VNNI = "+avx512vnni" in CPU_FEATURES
 AVAILABLE = VNNI or "+avx2" in CPU_FEATURES
-LANES = 64 if VNNI else 16  # for four descriptors at a time, half of the registers
-TILE, RUN = min(LANES, 32), 6  # two registers of weights meet six points at a time
+LANES = 64 if VNNI else 16  # four descriptors' accumulators then fill half of the registers
+TILE, RUN = min(LANES, 32), 6  # the micro-kernel: two registers of weights by six points
 _HALVES = ir.VectorType(ir.IntType(16), 16)
 
 
@@ -43,7 +43,7 @@ def _halves(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(sums, pairs.type), pairs), sums.type)
 
 
-def _avx2_whole(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+def _avx2_dots(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     factors = [_pairs(builder, unsigned, signed), _HALVES([1] * 16)]
     return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, factors))
 
@@ -67,7 +67,7 @@ def _plain_shorts(builder: Any, sums: Any, left: Any, right: Any) -> Any:
 
 
 _WITH_VNNI = {"whole": _vnni, "halves": _halves, "shorts": _vnni_shorts}
-_WITHOUT: dict[str, Any] = {"whole": _avx2_whole, "halves": _halves}
+_WITHOUT: dict[str, Any] = {"whole": _avx2_dots, "halves": _halves}
 _WITHOUT["shorts"] = _avx2_shorts if AVAILABLE else _plain_shorts
 
 
@@ -91,7 +91,7 @@ def _run_multiplier(add: Any) -> Any:
     def multiply_run(
         points: Array, at: int, pitch: int, tiles: Array, first: int, count: int
     ) -> tuple[Any, ...]:
-        """The sums of `count` products, for `RUN` points from `at` and a tile from row `first`."""
+        """Dot products over `count` lanes: `RUN` points from `at`, by a tile from row `first`."""
         a = b = c = d = e = f = repeat(int32(0), TILE)
         for row in range(count):
             weights = load(tiles, (first + row) * TILE, TILE)
@@ -107,7 +107,7 @@ def _run_multiplier(add: Any) -> Any:
 
 
 # Adds a lane's four products to its sum. The signed bytes must be within ±64.
-add_whole_products = _product_adder("whole")
+add_byte_dots = _product_adder("whole")
 # Each half of a lane sums its own pairs of bytes, and wraps. One pair's sum must fit in 16 bits.
 multiply_byte_pairs = _run_multiplier(_product_adder("halves"))
 # Each lane sums its pairs of signed 16-bit numbers.

@@ -1,9 +1,9 @@
 """Exact nearest words for 128-byte descriptors, without measuring the distance to most of them.
 
-A row's *sketch* is its coordinates on a few main axes, and the length of what those leave out.
+A row's *sketch* is its coordinates on a few principal axes, and the norm of its residual.
 Two sketches are never farther apart than their rows. Rounded to bytes, they give a cheap lower
-bound on the distance to every word. The word with the least bound is measured in full, and then
-the few others that their bounds do not rule out.
+bound on the distance to every word. Exact distances are computed to the word with the lowest bound,
+and then to the few others that their bounds do not rule out.
 """
 
 from bisect import bisect_left
@@ -23,9 +23,9 @@ from .vectors import (
     load,
     maximum,
     minimum,
-    nearest_whole,
     permutation,
     repeat,
+    rint,
     smallest,
     store,
     total,
@@ -33,69 +33,71 @@ from .vectors import (
 
 WIDTH = 128
 _BLOCK = 4 * RUN  # descriptors that share one pass over the words
-_ONE = 2**15  # in the axes' 16-bit weights
-_FLOAT_ERROR = 0.5  # far more than float32 can move two sketches apart
+_FIXED_ONE = 2**15  # 1.0 in the axes' 16-bit fixed-point weights
+_FLOAT_ERROR = 0.5  # a generous bound on float32's error in the distance between sketches
 _NO_BOUND = 2**16 - 1
-_WORD_BITS = 32  # a distance and a word share one integer, so that its minimum settles ties too
+_WORD_BITS = 32  # a key is distance << 32 | word, so that its minimum also breaks ties
 _WORD_MASK = 2**_WORD_BITS - 1
 _pairs_twice = permutation(np.arange(16).reshape(8, 2).repeat(2, axis=0).ravel())
 
 
 class Sketcher(NamedTuple):
-    """The main axes, laid out for this CPU."""
+    """The principal axes, packed for this CPU."""
 
     origin: Array
     tiles: Array  # (tile, pair of bytes, axis)
 
 
 class PackedWords(NamedTuple):
-    """Words, and their sketches as whole numbers of steps, laid out for this CPU."""
+    """Words, and their sketches quantised to multiples of `step`, packed for this CPU."""
 
-    words: Array  # less the origin
+    words: Array  # minus the origin
     tiles: Array  # (tile, pair of coordinates, word): the negated sketches
-    terms: Array  # each word's own part of a bound, and the least that its bound may be
+    terms: Array  # each word's constant term in a bound, and a floor that excludes padding
     step: float
-    error: float  # how far rounding moved a word's sketch at most, in steps
+    error: float  # the largest quantisation error of a word's sketch, in steps
 
 
 def sketch_length(n_words: int) -> int:
-    """A longer sketch costs more for every word, and rules out more of them."""
+    """The sketch length for a vocabulary. Longer ones cost more, but rule out more words."""
     return round_up(16 * (1 + bisect_left((50, 250, 2500), n_words)), TILE)
 
 
 def make_sketcher(origin: Array, axes: Array) -> Sketcher:
-    """`axes` has orthonormal rows, the main one first. A sketch has one value more."""
-    # Pairs of a large and a small coordinate keep their sum within a byte. The last is the rest.
+    """Pack orthonormal `axes`, by decreasing variance. A sketch adds the residual's norm."""
+    # Pair large with small coordinates, so their sum fits a byte. The residual's norm is last.
     length = len(axes) + 1
     order = np.column_stack([range(length // 2), range(length - 2, length // 2 - 2, -1)]).ravel()
-    shrunk = axes[order[:-1]] * (_ONE - np.sqrt(axes.size) / 2 - 2)  # so that no rounding stretches
+    shrunk = axes[order[:-1]] * (
+        _FIXED_ONE - np.sqrt(axes.size) / 2 - 2
+    )  # rounding must not lengthen
     pairs = padded(shrunk.round().astype(int16), (length, WIDTH)).view(int32)
     tiles = aligned(pairs.reshape(-1, TILE, WIDTH // 2).swapaxes(1, 2))
     return Sketcher(origin.round().astype(int16), tiles)
 
 
 def pack(words: Bytes, sketcher: Sketcher) -> PackedWords:
-    """Sketch the words, and round those sketches."""
+    """Sketch the words, and quantise those sketches."""
     count, length = len(words), len(sketcher.tiles) * TILE
     sketches = np.empty((round_up(count, _BLOCK), length), float32)
     _sketch_all(words, sketcher, sketches)
     sizes = abs(sketches[:count])
     step = max(float((sizes[:, ::2] + sizes[:, 1::2]).max()) / 126, 1.0)
     exact = sketches[:count] / float32(step)
-    whole = exact.round()
-    error = np.sqrt(np.square(exact - whole).sum(axis=1).max())
-    pairs = padded((-whole).astype(np.int8), (round_up(count, 2 * TILE), length)).view(int16)
+    integers = exact.round()
+    error = np.sqrt(np.square(exact - integers).sum(axis=1).max())
+    pairs = padded((-integers).astype(np.int8), (round_up(count, 2 * TILE), length)).view(int16)
     tiles = aligned(pairs.reshape(-1, 2 * TILE, length // 2).swapaxes(1, 2)).view(int32)
     terms = np.full((2, round_up(count, 64)), _NO_BOUND, uint16)
-    # A descriptor's sketch is shifted by 128 to be unsigned, which the second term takes back.
-    own = (np.square(whole).sum(axis=1) + 1) // 2 + 128 * whole.sum(axis=1)
+    # A descriptor's sketch is shifted by 128 to be unsigned; the second term cancels that.
+    own = (np.square(integers).sum(axis=1) + 1) // 2 + 128 * integers.sum(axis=1)
     terms[0, :count], terms[1, :count] = own.astype(int64) & _NO_BOUND, 0
     return PackedWords(aligned(words - sketcher.origin), tiles, terms, step, float(error))
 
 
 @helper
 def _sketch(rows: Bytes, first: int, sketcher: Sketcher, work: Array, out: Floats) -> None:
-    """Sketch a block of rows. Past the last row, it repeats that."""
+    """Write the sketches of a block of rows, padded by repeating the last row."""
     length, sums = out.shape[1], work[_BLOCK * WIDTH // 2 :]
     centred, origin = work.view(int16), load(sketcher.origin, 0, WIDTH)
     for slot in range(_BLOCK):
@@ -112,11 +114,11 @@ def _sketch(rows: Bytes, first: int, sketcher: Sketcher, work: Array, out: Float
     for slot in range(_BLOCK):
         squares = repeat(float32(0), 16)
         for at in range(slot * length, (slot + 1) * length, 16):
-            values = convert(load(sums, at, 16), float32) * float32(1 / _ONE)
+            values = convert(load(sums, at, 16), float32) * float32(1 / _FIXED_ONE)
             store(out, at, values)
             squares = squares + values * values
-        whole = convert(load(centred, WIDTH * slot, WIDTH), int32)
-        rest = float32(total(whole * whole)) - total(squares)
+        integers = convert(load(centred, WIDTH * slot, WIDTH), int32)
+        rest = float32(total(integers * integers)) - total(squares)
         out[slot, length - 1] = np.sqrt(max(rest, float32(0)))
 
 
@@ -133,10 +135,8 @@ def search(
 ) -> None:
     """Write each descriptor's nearest word and its squared distance; ties go to the lowest word."""
     length, pitch = len(sketcher.tiles) * TILE, packed.terms.shape[1]
-    work, sketches = (
-        np.empty(_BLOCK * (WIDTH // 2 + length), int32),
-        np.empty((_BLOCK, length), float32),
-    )
+    work = np.empty(_BLOCK * (WIDTH // 2 + length), int32)
+    sketches = np.empty((_BLOCK, length), float32)
     rounded, errors = np.empty(_BLOCK * length // 2, int32), np.empty(_BLOCK, float32)
     terms, limits = np.empty(_BLOCK, uint16), np.empty(_BLOCK, uint16)
     sums, listed = np.empty(_BLOCK * pitch // 2, int32), np.empty(_BLOCK * pitch + 4, int64)
@@ -144,20 +144,20 @@ def search(
     for first in range(0, len(descriptors), _BLOCK):
         count = min(_BLOCK, len(descriptors) - first)
         _sketch(descriptors, first, sketcher, work, sketches)
-        _round(sketches, packed.step, rounded, terms, errors)
+        _quantise(sketches, packed.step, rounded, terms, errors)
         _multiply(rounded, length // 2, packed.tiles, pitch, sums)
         for slot in range(count):
             limits[slot] = _finish_bounds(bounds, slot, terms[slot], packed.terms)
         for slot in range(count):
             guess = _word_within(bounds, slot, pitch, limits[slot])
-            best[slot] = _measure(centred, slot, packed.words, guess)
+            best[slot] = _distance_key(centred, slot, packed.words, guess)
         for slot in range(count):
             distance = np.sqrt(float32(best[slot] >> _WORD_BITS)) + float32(_FLOAT_ERROR)
-            reach = distance / float32(packed.step) + errors[slot] + float32(packed.error)
-            limits[slot] = min(int(reach * reach / 2) + 2, _NO_BOUND)
+            radius = distance / float32(packed.step) + errors[slot] + float32(packed.error)
+            limits[slot] = min(int(radius * radius / 2) + 2, _NO_BOUND)
         for entry in listed[: _list_within(bounds, pitch, limits[:count], listed)]:
             owner = np.uint64(entry >> _WORD_BITS)
-            found = _measure(centred, int64(owner), packed.words, entry & _WORD_MASK)
+            found = _distance_key(centred, int64(owner), packed.words, entry & _WORD_MASK)
             best[owner] = min(best[owner], found)
         for slot in range(count):
             distances[first + slot] = best[slot] >> _WORD_BITS
@@ -165,21 +165,24 @@ def search(
 
 
 @helper
-def _round(sketches: Floats, step: float, rounded: Array, terms: Array, errors: Floats) -> None:
-    """Each sketch as unsigned bytes, with half its squared length and how far rounding moved it.
+def _quantise(sketches: Floats, step: float, rounded: Array, terms: Array, errors: Floats) -> None:
+    """Write each sketch as unsigned bytes, half its squared norm, and its quantisation error.
 
     Clipping moves it nearer to every word. A lane holds its pair of bytes twice, for two words.
     """
     length, scale = sketches.shape[1], float32(1 / step)
     as_bytes = rounded.view(uint8)
     for slot in range(_BLOCK):
-        squares = moved = repeat(float32(0), 16)
+        squares = residuals = repeat(float32(0), 16)
         for at in range(slot * length, (slot + 1) * length, 16):
             exact = minimum(maximum(load(sketches, at, 16) * scale, -127), 127)
-            whole = nearest_whole(exact)
-            squares, moved = squares + whole * whole, moved + (exact - whole) * (exact - whole)
-            store(as_bytes, 2 * at, _pairs_twice(convert(convert(whole, int32) + 128, uint8)))
-        terms[slot], errors[slot] = (int32(total(squares)) + 1) >> 1, np.sqrt(total(moved))
+            integers = rint(exact)
+            squares, residuals = (
+                squares + integers * integers,
+                residuals + (exact - integers) * (exact - integers),
+            )
+            store(as_bytes, 2 * at, _pairs_twice(convert(convert(integers, int32) + 128, uint8)))
+        terms[slot], errors[slot] = (int32(total(squares)) + 1) >> 1, np.sqrt(total(residuals))
 
 
 @helper
@@ -195,9 +198,9 @@ def _multiply(rounded: Array, n_pairs: int, tiles: Array, pitch: int, sums: Arra
 
 @helper
 def _finish_bounds(bounds: Array, slot: int, own_term: int, terms: Array) -> int:
-    """Make products into half the squared distances between sketches, and return the least.
+    """Turn dot products into half the squared distances between sketches; return the minimum.
 
-    One that wraps around 16 bits is only a looser bound.
+    A value that overflows 16 bits only gives a looser bound.
     """
     pitch, least = terms.shape[1], repeat(uint16(_NO_BOUND), 32)
     for word in range(0, pitch, 32):
@@ -215,12 +218,9 @@ def _list_within(bounds: Array, pitch: int, limits: Array, listed: Indices) -> i
     for slot in range(len(limits)):
         for word in range(0, pitch, 64):
             bits = lanes_up_to(load(bounds, slot * pitch + word, 64), limits[slot])
-            at, entry, count = (
-                np.uint64(count),
-                (slot << _WORD_BITS) + word,
-                count + count_lanes(bits),
-            )
-            while True:  # four at a time, needed or not, as the CPU cannot predict how many
+            at, entry = np.uint64(count), (slot << _WORD_BITS) + word
+            count = count + count_lanes(bits)
+            while True:  # always four at a time, to avoid branch mispredictions
                 for _ in range(4):
                     listed[at], at = entry + first_lane(bits), at + np.uint64(1)
                     bits &= bits - 1
@@ -240,8 +240,8 @@ def _word_within(bounds: Array, slot: int, pitch: int, limit: int) -> int:
 
 
 @helper
-def _measure(centred: Array, slot: int, words: Array, word: int) -> int:
-    """The squared distance to a word, with the word in the low bits."""
+def _distance_key(centred: Array, slot: int, words: Array, word: int) -> int:
+    """The squared distance to a word in the high bits, and the word's index in the low bits."""
     word = min(word, len(words) - 1)  # padding
     gap = convert(load(centred, WIDTH * slot, WIDTH) - load(words, WIDTH * word, WIDTH), int32)
     return total(gap * gap) * 2**_WORD_BITS + word

@@ -9,7 +9,7 @@ from .jit import compiled, helper
 
 @helper
 def _split(value: float32, n_bins: int) -> tuple[int, float32]:
-    """The lower of the two bins around a value from 0 to 1, and the upper one's share."""
+    """The lower of the two bins around a value from 0 to 1, and the upper one's weight."""
     place = min(max(value, float32(0)), float32(1)) * float32(n_bins - 1)
     lower = min(int(place), n_bins - 2)
     return lower, place - float32(lower)
@@ -17,7 +17,7 @@ def _split(value: float32, n_bins: int) -> tuple[int, float32]:
 
 @helper
 def _compress(difference: float) -> float:
-    """Most of a scene is only faintly coloured, so bins are narrow near grey."""
+    """A signed square root, which narrows the bins near grey, where most of a scene lies."""
     return float32(0.5) + np.copysign(float32(0.7) * np.sqrt(abs(difference)), difference)
 
 

@@ -1,4 +1,4 @@
-"""What normalising takes from a descriptor: its patch's size, contrast and brightness."""
+"""Cues that normalisation removes from a descriptor: its patch's size, contrast and brightness."""
 
 import math
 
@@ -10,12 +10,12 @@ from .jit import compiled, helper
 from .vectors import load, repeat, store, total
 
 N_CUES = 3
-_FAINTEST = float32(0.02)  # of the picture's deviation; contrast below this is all alike
+_CONTRAST_FLOOR = float32(0.02)  # relative to the picture's standard deviation
 
 
 @compiled
 def accumulate_columns(image: Floats, sums: Floats) -> tuple[float, float]:
-    """Write each column's sum above each row, and return the mean and the standard deviation.
+    """Write the cumulative sums down each column, and return the mean and the standard deviation.
 
     Sums and mean are of differences from the first pixel, so that a flat picture gives exactly 0.
     """
@@ -51,16 +51,16 @@ def measure_cues(
 ) -> None:
     """Write the logs of size and contrast, and the brightness of each patch's middle half.
 
-    `positions` and `sizes` are in a picture of `shape`, of which `sums` may be a smaller copy's.
+    `positions` and `sizes` refer to a picture of `shape`; `sums` may come from a downscaled copy.
     """
     height, width = sums.shape[0] - 1, sums.shape[1]
     down, across, unit = height / shape[0], width / shape[1], deviation or 1.0
     side = math.sqrt(shape[0] * shape[1])
     strip, strip_rows, size, log_size = np.zeros(width + 1), (0, 0), float32(0), 0.0
     for index in range(len(sizes)):
-        row, column, reach = positions[index, 0] + 0.5, positions[index, 1] + 0.5, sizes[index] / 4
-        top, bottom = _span(row * down, reach * down, height)
-        left, right = _span(column * across, reach * across, width)
+        row, column, radius = positions[index, 0] + 0.5, positions[index, 1] + 0.5, sizes[index] / 4
+        top, bottom = _span(row * down, radius * down, height)
+        left, right = _span(column * across, radius * across, width)
         if (top, bottom) != strip_rows:  # a grid's row shares these
             strip_rows = top, bottom
             for at in range(width):
@@ -68,7 +68,7 @@ def measure_cues(
         if sizes[index] != size:
             size, log_size = sizes[index], math.log(sizes[index] / side)
         out[0, index] = log_size
-        out[1, index] = np.log(contrasts[index] / float32(unit) + _FAINTEST)
+        out[1, index] = np.log(contrasts[index] / float32(unit) + _CONTRAST_FLOOR)
         out[2, index] = (
             (strip[right] - strip[left]) / ((bottom - top) * (right - left)) - mean
         ) / unit
@@ -77,7 +77,7 @@ def measure_cues(
 
 @helper
 def _centre_runs(values: Floats, sizes: Floats) -> None:
-    """Subtract the mean of each run of one size, which blur and sharpening move most."""
+    """Subtract the mean of each run of equal patch size: blur and sharpening mostly shift that."""
     start, run_sum = 0, 0.0
     for stop in range(1, len(sizes) + 1):
         run_sum += values[stop - 1]
@@ -88,6 +88,6 @@ def _centre_runs(values: Floats, sizes: Floats) -> None:
 
 
 @helper
-def _span(middle: float, reach: float, length: int) -> tuple[int, int]:
-    start = min(max(int(middle - reach + 0.5), 0), length - 1)
-    return start, min(max(int(middle + reach + 0.5), start + 1), length)
+def _span(middle: float, radius: float, length: int) -> tuple[int, int]:
+    start = min(max(int(middle - radius + 0.5), 0), length - 1)
+    return start, min(max(int(middle + radius + 0.5), start + 1), length)

@@ -1,4 +1,4 @@
-"""Sums of minima between the rows of two matrices."""
+"""The histogram intersection kernel between the rows of two matrices."""
 
 from numpy import float32
 
@@ -9,7 +9,7 @@ from .vectors import load, minimum, repeat, total
 
 @compiled
 def intersect(left: Floats, right: Floats, out: Floats) -> None:
-    """Write ``sum(minimum(left[i], right[j]))``. `left` has a few rows, in fours."""
+    """Write ``sum(minimum(left[i], right[j]))``. `left` has a small multiple of 4 rows."""
     width = left.shape[1]
     whole = width - width % 16
     for j in range(len(right)):

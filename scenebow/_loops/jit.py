@@ -1,4 +1,4 @@
-"""The one way in which a loop is compiled."""
+"""The Numba decorators for all loops."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,16 +20,16 @@ def compiled(function: Callable[..., Any], nogil: bool = True) -> Callable[..., 
     return loop
 
 
-def brief(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a loop that keeps the GIL, since waiting to get it back would take longer."""
+def compiled_with_gil(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a short loop that keeps the GIL, since reacquiring it would take longer."""
     return compiled(function, nogil=False)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only other loops call, and that is cached as a part of them.
 
-    It is inlined, or the process that compiles it would call another copy than later ones load,
-    and the two may round differently.
+    It is inlined: otherwise the compiling process and those that load the cache would run
+    different copies, which may round differently.
     """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return numba.njit(**options, **_OPTIONS)(function)

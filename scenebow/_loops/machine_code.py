@@ -1,8 +1,8 @@
-"""Compiled loops on disk, under a digest of everything that they were compiled from.
+"""A disk cache of compiled loops, keyed by a digest of everything that they were compiled from.
 
-Numba's own files follow only the loop's source file, so after an upgrade they run old code on new
+Numba's own cache tracks only the loop's source file, so after an upgrade it runs old code on new
 layouts. Its index can also point to another signature's code after a failed write. Here each
-entry is one self-checking file, and any fault costs a recompilation.
+entry is one file with a checksum, and any fault only costs a recompilation.
 """
 
 import hashlib
@@ -38,7 +38,7 @@ _SETTINGS = (
 
 
 class MachineCodeCache(caching.FunctionCache):
-    """Numba chooses the folder and serialises the code; `_Entries` keeps it."""
+    """Numba chooses the folder and serialises the code; `_Entries` reads and writes the files."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if _SOURCES_DIGEST is None:
@@ -57,7 +57,7 @@ class _Entries:
         self._folder, self._name = folder, name
 
     def _path(self, key: Any) -> Path:
-        """Numba's `key` holds the argument types and the CPU."""
+        """The file of an entry. Numba's `key` holds the argument types and the CPU."""
         settings = [getattr(config, name) for name in _SETTINGS]
         entry = _digest(key, _VERSIONS, settings)
         return self._folder / f"{self._name}.{_SOURCES_DIGEST}.{entry}.nbc"
@@ -74,10 +74,8 @@ class _Entries:
         for entry in self._folder.glob("*.nb[ci]"):
             if str(_SOURCES_DIGEST) not in entry.name:  # another version left it
                 entry.unlink(missing_ok=True)
-        code, partial = (
-            serialize.dumps(result),
-            self._folder / f"{_SOURCES_DIGEST}.{uuid.uuid4().hex}.nbc",
-        )
+        code = serialize.dumps(result)
+        partial = self._folder / f"{_SOURCES_DIGEST}.{uuid.uuid4().hex}.nbc"
         try:
             partial.write_bytes(hashlib.sha256(code).digest() + code)
             partial.replace(self._path(key))

@@ -1,4 +1,4 @@
-"""From points to a mixture's posteriors and moments, a few at a time so that all stays in cache."""
+"""A Gaussian mixture's responsibilities and sufficient statistics, in blocks that fit in cache."""
 
 from typing import Any, NamedTuple
 
@@ -8,28 +8,28 @@ from numpy import float32
 from .arrays import Array, Floats, Indices
 from .byte_products import RUN
 from .jit import compiled, helper
-from .shortlist import RoughCosts, list_near_cheapest, round_terms, write_sums
+from .shortlist import PackedCosts, list_candidates, quantise_terms, write_sums
 from .vectors import load, repeat, store, total
 
 _BLOCK = 4 * RUN
 
 
 class Gaussians(NamedTuple):
-    """A mixture as the loop needs it. Widths are padded to a multiple of 8."""
+    """A diagonal Gaussian mixture, packed for the loops. Widths are padded to a multiple of 8."""
 
-    rough: RoughCosts
-    least_costs: Floats  # the negative log of weight × density, at each mean
+    packed: PackedCosts
+    min_costs: Floats  # the negative log of weight × density, at each mean
     means: Floats
     inverse_deviations: Floats
-    signs: Floats  # a row of ones, and if it is folded a row for the twins
-    reach: float  # a Gaussian that costs this much more than the cheapest is left out
+    signs: Floats  # a row of ones and, in a folded mixture, the signs that mirror a point
+    reach: float  # skip Gaussians whose cost exceeds the minimum by more than this
 
 
 @helper
 def _standardised(
     points: Floats, point: int, gaussians: Gaussians, gaussian: int, side: int, at: int
 ) -> Floats:
-    """Eight values of a point, mirrored if `side` is 1, in a Gaussian's standard units."""
+    """Eight z-scores of a point under one Gaussian; the point is mirrored if `side` is 1."""
     width = points.shape[1]
     values = load(points, point * width + at, 8) * load(gaussians.signs, side * width + at, 8)
     offsets = values - load(gaussians.means, gaussian * width + at, 8)
@@ -37,18 +37,18 @@ def _standardised(
 
 
 @helper
-def _weigh(
+def _evaluate(
     points: Floats,
     point: int,
     gaussians: Gaussians,
     shortlist: Array,
     n_listed: int,
     chosen: Array,
-    shares: Floats,
+    densities: Floats,
 ) -> tuple[np.int64, float32]:
-    """Write ``2 × Gaussian + side`` and the density of those within reach.
+    """Write ``2 × Gaussian + side`` and the relative density of the candidates within `reach`.
 
-    Return their number, and the least cost.
+    Return their number, and the minimum cost.
     """
     n_costs, least = np.uint64(0), float32(np.inf)
     for index in range(n_listed):
@@ -58,16 +58,16 @@ def _weigh(
             for at in range(0, points.shape[1], 8):
                 z = _standardised(points, point, gaussians, gaussian, side, at)
                 squares = squares + z * z
-            cost = gaussians.least_costs[np.uint64(gaussian)] + float32(0.5) * total(squares)
-            chosen[n_costs], shares[n_costs] = 2 * gaussian + side, cost
+            cost = gaussians.min_costs[np.uint64(gaussian)] + float32(0.5) * total(squares)
+            chosen[n_costs], densities[n_costs] = 2 * gaussian + side, cost
             n_costs, least = n_costs + np.uint64(1), min(least, cost)
     count = np.uint64(0)
     for index in range(n_costs):
-        excess = shares[index] - least
-        chosen[count], shares[count] = chosen[index], excess
+        excess = densities[index] - least
+        chosen[count], densities[count] = chosen[index], excess
         count += np.uint64(excess <= gaussians.reach)
     for index in range(count):
-        shares[index] = np.exp(-shares[index])
+        densities[index] = np.exp(-densities[index])
     return np.int64(count), least
 
 
@@ -75,32 +75,36 @@ def _weigh(
 def _workspace(n_costs: int, width: int) -> tuple[Any, ...]:
     pairs, products = np.zeros(_BLOCK * width, np.int32), np.empty(_BLOCK * n_costs, np.int32)
     work = np.empty(n_costs, float32), np.empty(n_costs, np.uint32)
-    chosen, shares = np.empty(2 * n_costs, np.uint32), np.empty(2 * n_costs, float32)
-    return pairs, products, np.empty((_BLOCK, 2), float32), work, chosen, shares
+    chosen, densities = np.empty(2 * n_costs, np.uint32), np.empty(2 * n_costs, float32)
+    return pairs, products, np.empty((_BLOCK, 2), float32), work, chosen, densities
 
 
 @helper
-def _rough_costs(
-    points: Floats, first: int, rough: RoughCosts, pairs: Array, scaling: Floats, products: Array
+def _approximate_costs(
+    points: Floats, first: int, packed: PackedCosts, pairs: Array, scaling: Floats, products: Array
 ) -> int:
-    """Write those of a block of points, and return its length."""
+    """Write the quantised costs of a block of points, and return the block's length."""
     count, terms = min(_BLOCK, len(points) - first), pairs.view(np.int16)
     for row in range(count):
-        scaling[row, 0], scaling[row, 1] = round_terms(points, first + row, rough, terms, row)
-    write_sums(pairs, count, rough, products)
+        scaling[row, 0], scaling[row, 1] = quantise_terms(points, first + row, packed, terms, row)
+    write_sums(pairs, count, packed, products)
     return count
 
 
 @compiled
 def find_likeliest(points: Floats, gaussians: Gaussians, words: Indices, costs: Floats) -> None:
-    """Write each point's cheapest Gaussian, with its cost or its twin's. `reach` must be 0."""
-    rough = gaussians.rough
-    pairs, products, scaling, work, chosen, shares = _workspace(len(rough.bias), points.shape[1])
+    """Write each point's likeliest Gaussian and its cost, or its mirror's. `reach` must be 0."""
+    packed = gaussians.packed
+    pairs, products, scaling, work, chosen, densities = _workspace(
+        len(packed.bias), points.shape[1]
+    )
     for first in range(0, len(points), _BLOCK):
-        for row in range(_rough_costs(points, first, rough, pairs, scaling, products)):
+        for row in range(_approximate_costs(points, first, packed, pairs, scaling, products)):
             point = first + row
-            n_listed = list_near_cheapest(products, row, scaling, rough, gaussians.reach, work)
-            _, costs[point] = _weigh(points, point, gaussians, work[1], n_listed, chosen, shares)
+            n_listed = list_candidates(products, row, scaling, packed, gaussians.reach, work)
+            _, costs[point] = _evaluate(
+                points, point, gaussians, work[1], n_listed, chosen, densities
+            )
             words[point] = chosen[0] >> 1
 
 
@@ -113,35 +117,35 @@ def add_moments(
     sums: Floats,
     totals: Array,
 ) -> None:
-    """Gather the statistics of a Fisher vector or an EM step.
+    """Accumulate the sufficient statistics of a Fisher vector or an EM step.
 
-    With p a Gaussian's posterior and z the point in its standard units, ``masses[cell, k]`` gains
-    p, and ``sums[cell, k]`` gains ``p z`` and ``p (z² - 1)``. A twin passes its share of the point
-    on as the mirrored point, in ``cells[1]``. If `totals` is not empty, `sums` is only read: each
-    point's total gains the product of `sums` with what the point would have added to them.
+    With p the responsibility of Gaussian k and z the point's z-scores, ``masses[cell, k]`` gains
+    p, and ``sums[cell, k]`` gains ``p z`` and ``p (z² - 1)``. For a mirrored Gaussian, the mirrored
+    point is added to the original, in ``cells[1]``. If `totals` is not empty, `sums` is only read:
+    each point's total gains the dot product of `sums` with what the point would have added.
     """
-    rough, (n_words, width) = gaussians.rough, gaussians.means.shape
-    pairs, products, scaling, work, chosen, shares = _workspace(len(rough.bias), width)
+    packed, (n_words, width) = gaussians.packed, gaussians.means.shape
+    pairs, products, scaling, work, chosen, densities = _workspace(len(packed.bias), width)
     for first in range(0, len(points), _BLOCK):
-        for row in range(_rough_costs(points, first, rough, pairs, scaling, products)):
+        for row in range(_approximate_costs(points, first, packed, pairs, scaling, products)):
             point = first + row
-            n_listed = list_near_cheapest(products, row, scaling, rough, gaussians.reach, work)
-            n_chosen, _ = _weigh(points, point, gaussians, work[1], n_listed, chosen, shares)
-            share_sum = float32(0)
+            n_listed = list_candidates(products, row, scaling, packed, gaussians.reach, work)
+            n_chosen, _ = _evaluate(points, point, gaussians, work[1], n_listed, chosen, densities)
+            density_sum = float32(0)
             for index in range(n_chosen):
-                share_sum += shares[index]
+                density_sum += densities[index]
             for index in range(n_chosen):
                 gaussian, side = np.int64(chosen[index]) >> 1, np.int64(chosen[index]) & 1
-                cell, posterior = cells[side][point], shares[index] / share_sum
-                masses[cell, gaussian] += posterior
+                cell, resp = cells[side][point], densities[index] / density_sum
+                masses[cell, gaussian] += resp
                 start = 2 * (cell * n_words + gaussian) * width
                 for at in range(0, width, 8):
                     z = _standardised(points, point, gaussians, gaussian, side, at)
-                    weighted, second = z * posterior, start + width + at
-                    stretch = weighted * z - posterior
+                    weighted, second = z * resp, start + width + at
+                    second_order = weighted * z - resp
                     firsts, seconds = load(sums, start + at, 8), load(sums, second, 8)
                     if len(totals):
-                        totals[point] += total(firsts * weighted + seconds * stretch)
+                        totals[point] += total(firsts * weighted + seconds * second_order)
                     else:
                         store(sums, start + at, firsts + weighted)
-                        store(sums, second, seconds + stretch)
+                        store(sums, second, seconds + second_order)

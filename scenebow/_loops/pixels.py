@@ -29,8 +29,8 @@ def resize(image: Floats, shape: tuple[int, int]) -> Floats:
 
 
 @helper
-def _filter(n_in: int, n_out: int) -> tuple[Indices, Floats]:
-    """For each output, its first input and the weights from there on."""
+def _triangle_weights(n_in: int, n_out: int) -> tuple[Indices, Floats]:
+    """For each output pixel, the index of its first input pixel and the filter's weights."""
     ratio = n_in / n_out
     radius = max(ratio, 1.0)
     n_taps = min(int(np.ceil(2 * radius)), n_in)
@@ -38,12 +38,12 @@ def _filter(n_in: int, n_out: int) -> tuple[Indices, Floats]:
     for index in range(n_out):
         centre = (index + 0.5) * ratio - 0.5
         firsts[index] = first = max(0, min(int(np.floor(centre - radius)) + 1, n_in - n_taps))
-        mine, weight_sum = weights[index * n_taps : (index + 1) * n_taps], 0.0
+        taps, weight_sum = weights[index * n_taps : (index + 1) * n_taps], 0.0
         for tap in range(n_taps):
-            mine[tap] = max(0.0, radius - abs(first + tap - centre))
-            weight_sum += mine[tap]
+            taps[tap] = max(0.0, radius - abs(first + tap - centre))
+            weight_sum += taps[tap]
         for tap in range(n_taps):
-            mine[tap] /= weight_sum
+            taps[tap] /= weight_sum
     return firsts, weights
 
 
@@ -54,8 +54,8 @@ def _resize(image: Floats, out: Floats) -> None:
     Sums are of differences from the first tap, so that rounding adds no texture to flat regions.
     """
     width, (n_rows, n_columns) = image.shape[1], out.shape
-    first_rows, down = _filter(len(image), n_rows)
-    first_columns, across = _filter(width, n_columns)
+    first_rows, down = _triangle_weights(len(image), n_rows)
+    first_columns, across = _triangle_weights(width, n_columns)
     n_down, n_across = len(down) // n_rows, len(across) // n_columns
     pitch, whole = width + -width % 8, n_columns - n_columns % 8
     lines, band = np.zeros((8, pitch), float32), np.empty(8 * pitch, float32)

@@ -1,4 +1,4 @@
-"""Cells of a picture, and the normalisation of the residuals summed in them."""
+"""Spatial pooling: assigning positions to cells, and normalising each cell's residual sums."""
 
 import numpy as np
 from numpy import float32
@@ -9,7 +9,7 @@ from .jit import compiled
 
 @compiled
 def locate(positions: Floats, row_edges: Array, column_edges: Array, out: Indices) -> None:
-    """Write the cell, counted row by row, that the inner edges put each position in."""
+    """Write each position's row-major cell index, given the grid's inner edges."""
     for index in range(len(positions)):
         row = column = 0
         for edge in range(len(row_edges)):
@@ -23,7 +23,7 @@ def locate(positions: Floats, row_edges: Array, column_edges: Array, out: Indice
 def normalise_blocks(
     sums: Floats, scales: Floats, power: float, block_power: float, out: Floats
 ) -> None:
-    """Scale, take a signed power, and divide each word's block by a power of its length.
+    """Scale, power-normalise, and intra-normalise: divide each word's block by a power of its norm.
 
     `sums` is (region, word, order, padded width), `scales` is (region, word, order), and `out`
     is (region, order, word, width).
@@ -55,10 +55,10 @@ def normalise_blocks(
 
 @compiled
 def remove_directions(row: Floats, directions: Floats) -> None:
-    """Take each of some orthonormal directions out of a row, while it is still in cache."""
+    """Project orthonormal directions out of a row in place, while it is still in cache."""
     for index in range(len(directions)):
-        direction, along = directions[index], float32(0)
+        direction, projection = directions[index], float32(0)
         for at in range(len(row)):
-            along += direction[at] * row[at]
+            projection += direction[at] * row[at]
         for at in range(len(row)):
-            row[at] -= along * direction[at]
+            row[at] -= projection * direction[at]

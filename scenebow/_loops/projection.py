@@ -1,16 +1,16 @@
-"""From descriptors to points: a product of bytes, whitening, and coordinates."""
+"""From descriptors to points: an 8-bit projection, whitening, and appended coordinates."""
 
 import numpy as np
 from numpy import float32, int32
 
 from .arrays import Array, Bytes, Floats, Indices, aligned, padded, round_up
-from .byte_products import LANES, add_whole_products
-from .jit import brief, compiled
+from .byte_products import LANES, add_byte_dots
+from .jit import compiled, compiled_with_gil
 from .vectors import convert, load, repeat, store, total
 
 
 def pack(weights: Array) -> Array:
-    """Lay out whole numbers within ±64 for this CPU. Their rows come in fours."""
+    """Pack integer weights within ±64 for this CPU. The number of rows is a multiple of 4."""
     width, n_columns = len(weights), round_up(weights.shape[1], LANES)
     quads = padded(weights.astype(np.int8), (width, n_columns)).reshape(width // 4, 4, -1, LANES)
     return aligned(quads.transpose(2, 0, 3, 1)).view(int32)[..., 0]
@@ -25,20 +25,16 @@ def multiply_bytes(
     n_tiles, n_quads = tiles.shape[:2]
     pitch, sums = n_tiles * LANES, np.empty(4 * n_tiles * LANES, int32)
     for first in range(0, count, 4):
-        i, j, k, m = (
-            first,
-            min(first + 1, count - 1),
-            min(first + 2, count - 1),
-            min(first + 3, count - 1),
-        )
+        i, j = first, min(first + 1, count - 1)
+        k, m = min(first + 2, count - 1), min(first + 3, count - 1)
         for tile in range(n_tiles):
             a = b = c = d = repeat(int32(0), LANES)
             for quad in range(n_quads):
                 weights = load(tiles, (tile * n_quads + quad) * LANES, LANES)
-                a = add_whole_products(a, repeat(quads[np.uint64(i), quad], LANES), weights)
-                b = add_whole_products(b, repeat(quads[np.uint64(j), quad], LANES), weights)
-                c = add_whole_products(c, repeat(quads[np.uint64(k), quad], LANES), weights)
-                d = add_whole_products(d, repeat(quads[np.uint64(m), quad], LANES), weights)
+                a = add_byte_dots(a, repeat(quads[np.uint64(i), quad], LANES), weights)
+                b = add_byte_dots(b, repeat(quads[np.uint64(j), quad], LANES), weights)
+                c = add_byte_dots(c, repeat(quads[np.uint64(k), quad], LANES), weights)
+                d = add_byte_dots(d, repeat(quads[np.uint64(m), quad], LANES), weights)
             store(sums, tile * LANES, a)
             store(sums, tile * LANES + pitch, b)
             store(sums, tile * LANES + 2 * pitch, c)
@@ -58,7 +54,7 @@ def finish_points(
     factors: Floats,
     columns: Indices,
 ) -> None:
-    """Times any `whitening`, scale to unit length; then place the coordinates.
+    """If `whitening` is not empty, multiply by it and L2-normalise. Then write the coordinates.
 
     Each of the `columns` gets ``(values[j] - offsets[j]) × factors[j]``.
     """
@@ -76,13 +72,13 @@ def finish_points(
             points[row, columns[j]] = (values[j, row] - offsets[j]) * factors[j]
 
 
-@brief
+@compiled_with_gil
 def write_coordinates(positions: Floats, shape: tuple[int, int], cues: Array, out: Floats) -> None:
     """Write any positions, from -0.5 to 0.5 across the picture, and then any cues, as rows."""
-    n_places = positions.shape[1]
-    for axis in range(n_places):
+    n_axes = positions.shape[1]
+    for axis in range(n_axes):
         for index in range(len(positions)):
             out[axis, index] = (positions[index, axis] + float32(0.5)) / float32(shape[axis]) - 0.5
     for cue in range(cues.shape[1]):
         for index in range(len(cues)):
-            out[n_places + cue, index] = cues[index, cue]
+            out[n_axes + cue, index] = cues[index, cue]

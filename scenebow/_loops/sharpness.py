@@ -1,7 +1,7 @@
-"""A short filter, made for each picture, that gives its rows and columns a standard spectrum.
+"""A short FIR filter, designed for each picture, that gives rows and columns a target spectrum.
 
 Blurring, sharpening and resizing are filters too, so this one undoes much of them. The spectrum
-is measured on the differences between neighbours, where it is nearly level and so leaks little.
+is estimated from first differences, whose spectrum is nearly flat and so has little leakage.
 """
 
 import numpy as np
@@ -12,23 +12,23 @@ from .jit import compiled, helper
 from .vectors import load, repeat, store, total
 
 _N_LAGS, REACH = 12, 4
-_LEAST_GAIN, _MOST_GAIN = 0.3, 4.0  # more would only magnify noise
-_EXPONENT = 1.2  # the standard power falls with the frequency to this power
-_FINEST = 0.47  # cycles a pixel; it then fades, as little but noise and JPEG's blocks is left
+_MIN_GAIN, _MAX_GAIN = 0.3, 4.0  # more would only magnify noise
+_EXPONENT = 1.2  # the target power is 1 / frequency ** this
+_CUTOFF = 0.47  # cycles a pixel; above it, little but noise and JPEG's blocks is left
 _LANES = 16
 
 
 def _tables() -> tuple[Array, Array, Array]:
-    """From lagged products to the power in 16 bands; the standard power; from gains to taps."""
+    """The map from autocorrelation to 16 bands' power, the target power, and gains to taps."""
     bands, fine = ((np.arange(count) + 0.5) / (2 * count) for count in (16, 512))
     lags = np.arange(_N_LAGS)
     angles = np.pi * lags / _N_LAGS
     window = (1 - lags / _N_LAGS) * np.cos(angles) + np.sin(angles) / np.pi  # no negative lobes
     to_power = np.cos(2 * np.pi * np.outer(bands, lags)) * window * np.where(lags, 2, 1)
-    standard = np.sin(np.pi * fine) ** 2 / fine**_EXPONENT * np.exp(-((fine / _FINEST) ** 4))
-    wanted = to_power @ np.cos(2 * np.pi * np.outer(lags, fine)) @ standard
+    standard = np.sin(np.pi * fine) ** 2 / fine**_EXPONENT * np.exp(-((fine / _CUTOFF) ** 4))
+    target = to_power @ np.cos(2 * np.pi * np.outer(lags, fine)) @ standard
     responses = 2 * np.cos(2 * np.pi * np.outer(bands, lags[1 : REACH + 1])) - 2
-    return to_power, wanted / wanted[0], np.ascontiguousarray(np.linalg.pinv(responses))
+    return to_power, target / target[0], np.ascontiguousarray(np.linalg.pinv(responses))
 
 
 TABLES = _tables()
@@ -37,7 +37,7 @@ TABLES = _tables()
 def equalize_sharpness(image: Floats, zoom: float = 1.0) -> Floats:
     """Filter a C-contiguous grey picture. Its flat regions keep exactly their values.
 
-    If it was enlarged by `zoom`, frequencies that it could not hold before are not magnified.
+    If it was enlarged by `zoom`, frequencies above its original Nyquist limit are not amplified.
     """
     out = np.empty_like(image)
     _equalize(image, zoom, *TABLES, out)
@@ -46,32 +46,32 @@ def equalize_sharpness(image: Floats, zoom: float = 1.0) -> Floats:
 
 @compiled
 def _equalize(
-    image: Floats, zoom: float, to_power: Array, wanted: Array, to_taps: Array, out: Floats
+    image: Floats, zoom: float, to_power: Array, target: Array, to_taps: Array, out: Floats
 ) -> None:
-    products, taps = _lagged_products(image), np.zeros(REACH, float32)
+    products, taps = _autocorrelation(image), np.zeros(REACH, float32)
     lowest = 0.0
-    for band in range(len(wanted)):
+    for band in range(len(target)):
         power = 0.0
         for lag in range(_N_LAGS):
             power += to_power[band, lag] * products[lag]
         power = max(power, 1e-6 * products[0], 1e-300)
         lowest = lowest if band else power
-        most = _MOST_GAIN if (band + 0.5) * zoom <= len(wanted) else 1.0
-        gain = min(max(np.sqrt(wanted[band] * lowest / power), _LEAST_GAIN), most)
+        max_gain = _MAX_GAIN if (band + 0.5) * zoom <= len(target) else 1.0
+        gain = min(max(np.sqrt(target[band] * lowest / power), _MIN_GAIN), max_gain)
         for tap in range(REACH):
             taps[tap] += to_taps[tap, band] * (gain - 1)
     _filter(image, taps, out)
 
 
 @helper
-def _lagged_products(image: Floats) -> Array:
-    """For each lag, the sum of products of differences that far apart, across and down."""
+def _autocorrelation(image: Floats) -> Array:
+    """The autocorrelation of first differences at each lag, summed across and down."""
     height, width = image.shape
     length, products = width + -width % _LANES, np.zeros(_N_LAGS)
     across, ring = np.zeros(length + _N_LAGS, float32), np.zeros(2 * _N_LAGS * length, float32)
     for row in range(height):
         here, below = image[row], image[min(row + 1, height - 1)]
-        # Each row of differences is in the ring twice, so that the earlier ones follow it in order.
+        # The ring buffer holds each row twice, so that earlier rows follow it without wrapping.
         down = ring[(-row % _N_LAGS) * length :]
         again, right = down[_N_LAGS * length :], here[1:]
         for column in range(width):

@@ -1,4 +1,4 @@
-"""Dense SIFT as VLFeat defines it, streamed down the picture through two rings of rows.
+"""Dense SIFT as VLFeat defines it, streamed down the picture through two ring buffers.
 
 A pixel or cell is one vector of 8 orientations. Each picture row is binned and filtered across,
 only at the columns where cells lie; each row of cells is then filtered down, once.
@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32
 
 from .arrays import Bytes, Floats, Indices, round_up
-from .jit import brief, compiled, helper
+from .jit import compiled, compiled_with_gil, helper
 from .vectors import (
     absolute,
     convert,
@@ -41,8 +41,8 @@ def describe(
 ) -> None:
     """Describe a C-contiguous picture at each point of a grid that is not empty.
 
-    Each cell gets about `floor` a pixel more gradient in every orientation. `contrasts` gets each
-    descriptor's length before it is normalised, scaled to be about the mean gradient.
+    About `floor` per pixel is added to every orientation bin of each cell. `contrasts` gets each
+    descriptor's norm before normalisation, scaled to be about the mean gradient.
     """
     n_columns = grid_shape(image.shape, step, bin_size)[1]
     window, columns = _window(bin_size, flat), _columns(n_columns, step, bin_size, flat)
@@ -63,7 +63,7 @@ def _window(bin_size: int, flat: bool) -> tuple[Floats, Floats]:
 
 @lru_cache(maxsize=256)
 def _columns(n_columns: int, step: int, bin_size: int, flat: bool) -> tuple[Indices, Indices]:
-    """Where to filter across, in fours that share taps, and which results each descriptor reads.
+    """The columns to filter, in fours that share taps, and which results each descriptor reads.
 
     Under the flat window all cells have the same taps, so descriptors share the results too.
     """
@@ -72,13 +72,10 @@ def _columns(n_columns: int, step: int, bin_size: int, flat: bool) -> tuple[Indi
         distinct, reads = np.unique(wanted.ravel(), return_inverse=True)
         by_taps = distinct[None]
     else:
-        by_taps, reads = (
-            wanted.T,
-            np.arange(n_columns)[:, None] + round_up(n_columns, 4) * np.arange(4),
-        )
-    return 8 * np.pad(
-        by_taps, [(0, 0), (0, -by_taps.shape[1] % 4)], "edge"
-    ).copy(), 8 * reads.ravel()
+        by_taps = wanted.T
+        reads = np.arange(n_columns)[:, None] + round_up(n_columns, 4) * np.arange(4)
+    in_fours = np.pad(by_taps, [(0, 0), (0, -by_taps.shape[1] % 4)], "edge")
+    return 8 * in_fours.copy(), 8 * reads.ravel()
 
 
 @compiled
@@ -96,10 +93,10 @@ def _describe(
     contrasts: Floats,
 ) -> None:
     height, width = image.shape
-    reach, pitch, n_columns = bin_size - 1, 8 * columns.size, len(reads) // 4
+    radius, pitch, n_columns = bin_size - 1, 8 * columns.size, len(reads) // 4
     n_across, n_down = 5 * bin_size - 1, 3 * bin_size + 1
     gradients = np.empty(2 * width, float32)
-    binned = np.empty(8 * (width + 2 * reach), float32)
+    binned = np.empty(8 * (width + 2 * radius), float32)
     across = np.empty(n_across * pitch, float32)
     down = np.empty(n_down * pitch, float32)
     run, sums = np.empty(128 * _RUN, float32), np.zeros(2 * _RUN, float32)
@@ -114,9 +111,9 @@ def _describe(
     to_contrast = float32(2.5) / per_cell
     for grid_row in range(len(out) // n_columns):
         top = grid_row * step
-        for row in range(max(next_row, top - reach), min(top + 4 * bin_size, height)):
+        for row in range(max(next_row, top - radius), min(top + 4 * bin_size, height)):
             _gradients(image, row, gain, gradients[:width], gradients[width:])
-            _bin_orientations(gradients, reach, binned)
+            _bin_orientations(gradients, radius, binned)
             _filter_across(binned, taps, columns, across, row % n_across * pitch)
             next_row = row + 1
         for cell in range(4):
@@ -124,7 +121,7 @@ def _describe(
             slot = row % n_down
             if not flat or row_in_slot[slot] != row:
                 for tap in range(len(starts)):
-                    starts[tap] = min(max(row + tap - reach, 0), height - 1) % n_across * pitch
+                    starts[tap] = min(max(row + tap - radius, 0), height - 1) % n_across * pitch
                 cells = down[slot * pitch : (slot + 1) * pitch]
                 _filter_down(across, starts, taps[cell], float32(floor) * per_cell, cells)
                 row_in_slot[slot] = row
@@ -155,7 +152,7 @@ def _brightest(image: Floats) -> float:
 
 @helper
 def _gradients(image: Floats, row: int, gain: float, sizes: Floats, angles: Floats) -> None:
-    """Each pixel's gradient in one row: its magnitude, and its angle in eighths of a turn."""
+    """Write one row's gradient magnitudes, and their angles in eighths of a turn."""
     height, width = image.shape
     upper, lower = max(row - 1, 0), min(row + 1, height - 1)
     above, here, below = image[upper], image[row], image[lower]
@@ -178,17 +175,17 @@ def _gradients(image: Floats, row: int, gain: float, sizes: Floats, angles: Floa
 
 
 @helper
-def _bin_orientations(gradients: Floats, reach: int, binned: Floats) -> None:
+def _bin_orientations(gradients: Floats, radius: int, binned: Floats) -> None:
     """Split each magnitude between its two nearest orientations; repeat the edge pixels."""
     width = len(gradients) // 2
     orientations = load(_ORIENTATIONS, 0, 8)
     for column in range(width):
         gap = absolute(orientations - gradients[width + column])
         share = maximum(absolute(gap - 4) - 3, 0)  # 1 - gap, the short way round the circle
-        store(binned, 8 * (reach + column), share * gradients[column])
-    for column in range(reach):
-        store(binned, 8 * column, load(binned, 8 * reach, 8))
-        store(binned, 8 * (reach + width + column), load(binned, 8 * (reach + width - 1), 8))
+        store(binned, 8 * (radius + column), share * gradients[column])
+    for column in range(radius):
+        store(binned, 8 * column, load(binned, 8 * radius, 8))
+        store(binned, 8 * (radius + width + column), load(binned, 8 * (radius + width - 1), 8))
 
 
 @helper
@@ -239,7 +236,7 @@ def _gather(
 
 @helper
 def _quantise(run: Floats, sums: Floats, count: int, out: Bytes, first: int) -> None:
-    """Clip, normalise and store a run, a stage at a time so that no stage waits on a root."""
+    """Clip, normalise and store a run, stage by stage to hide the square roots' latency."""
     store(sums, _RUN, square_root(load(sums, 0, _RUN)) * float32(0.2))
     for index in range(count):
         values = minimum(load(run, 128 * index, 128), sums[_RUN + index])
@@ -254,7 +251,7 @@ def _quantise(run: Floats, sums: Floats, count: int, out: Bytes, first: int) -> 
 
 @compiled
 def take_roots(descriptors: Bytes) -> None:
-    """Turn SIFT into RootSIFT in place: 512 times the square root of each value's share."""
+    """Turn SIFT into RootSIFT in place: L1-normalise, take square roots, and scale by 512."""
     for row in range(len(descriptors)):
         values = convert(load(descriptors, 128 * row, 128), float32)
         roots = square_root(values * (float32(512 * 512) / (total(values) + float32(1e-6))))
@@ -262,7 +259,7 @@ def take_roots(descriptors: Bytes) -> None:
         store(descriptors, 128 * row, convert(whole, np.uint8))
 
 
-@brief
+@compiled_with_gil
 def place_grid(
     n_columns: int,
     rows: tuple[float, float],

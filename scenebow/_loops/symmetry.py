@@ -1,4 +1,4 @@
-"""Mirroring and turning SIFT descriptors. Each only reorders the 128 values."""
+"""Flips and quarter turns of SIFT descriptors. Each is a permutation of the 128 values."""
 
 import numpy as np
 from numpy import float32
@@ -18,14 +18,14 @@ _mirrored, _upside_down, _transposed = map(
 
 
 def _form_costs() -> Floats:
-    """What each orientation adds to the cost of each form, whose 3 bits are its flips."""
+    """Each orientation bin's cost in each of the 8 symmetries, whose 3 bits are its flips."""
     angles = (_ANGLES - 0.5) * np.pi / 4  # off the axes of symmetry, so that forms seldom tie
     costs = np.empty((8, 8), float32)
     for form in range(8):
         sources = _VALUES.ravel()
         for bit, order in enumerate((MIRROR_ORDER, _UPSIDE_DOWN_ORDER, _TRANSPOSED_ORDER)):
             sources = sources[order] if form >> bit & 1 else sources
-        # Whole numbers make the sums exact, and so the choice the same on every CPU.
+        # Integers make the sums exact, so that every CPU chooses the same form.
         costs[sources[:8] % 8, form] = np.round(-256 * (np.cos(angles) + np.cos(2 * angles)))
     return costs
 
@@ -42,7 +42,7 @@ def mirror(descriptors: Bytes, out: Bytes) -> None:
 
 @compiled
 def turn_alike(descriptors: Bytes) -> None:
-    """Replace each descriptor by the cheapest of its 8 turned and mirrored forms."""
+    """Put each descriptor in canonical form: the lowest in cost of its 8 rotations and flips."""
     totals = np.empty(8, float32)
     for row in range(len(descriptors)):
         by_angle, costs = repeat(float32(0), 8), repeat(float32(0), 8)
@@ -51,10 +51,8 @@ def turn_alike(descriptors: Bytes) -> None:
         store(totals, 0, by_angle)
         for angle in range(8):
             costs = costs + load(_FORM_COSTS, 8 * angle, 8) * totals[angle]
-        form, values = (
-            first_lane(lanes_up_to(costs, smallest(costs))),
-            load(descriptors, 128 * row, 128),
-        )
+        form = first_lane(lanes_up_to(costs, smallest(costs)))
+        values = load(descriptors, 128 * row, 128)
         if form & 1:
             values = _mirrored(values)
         if form & 2:

@@ -5,27 +5,27 @@ from .jit import helper
 from .vectors import load, shuffle, store
 
 _side_by_side = shuffle(range(8))
-_front_singles = shuffle([0, 8, 1, 9, 4, 12, 5, 13])
-_back_singles = shuffle([2, 10, 3, 11, 6, 14, 7, 15])
-_front_pairs = shuffle([0, 1, 8, 9, 4, 5, 12, 13])
-_back_pairs = shuffle([2, 3, 10, 11, 6, 7, 14, 15])
+_unpack_low = shuffle([0, 8, 1, 9, 4, 12, 5, 13])
+_unpack_high = shuffle([2, 10, 3, 11, 6, 14, 7, 15])
+_low_pairs = shuffle([0, 1, 8, 9, 4, 5, 12, 13])
+_high_pairs = shuffle([2, 3, 10, 11, 6, 7, 14, 15])
 
 
 @helper
 def transpose_block(
     source: Floats, start: int, pitch: int, out: Floats, out_start: int, out_pitch: int
 ) -> None:
-    """Each array's block has its first value at a flat index, and its rows a pitch apart."""
+    """Transpose an 8 × 8 block. Each block has a flat start index and a row stride (`pitch`)."""
     for column in (0, 4):
         at, to = start + column, out_start + column * out_pitch
         a, b = _two_rows(source, at, pitch), _two_rows(source, at + pitch, pitch)
         c, d = _two_rows(source, at + 2 * pitch, pitch), _two_rows(source, at + 3 * pitch, pitch)
-        fronts = _front_singles(a, b), _front_singles(c, d)
-        backs = _back_singles(a, b), _back_singles(c, d)
-        store(out, to, _front_pairs(*fronts))
-        store(out, to + out_pitch, _back_pairs(*fronts))
-        store(out, to + 2 * out_pitch, _front_pairs(*backs))
-        store(out, to + 3 * out_pitch, _back_pairs(*backs))
+        lows = _unpack_low(a, b), _unpack_low(c, d)
+        highs = _unpack_high(a, b), _unpack_high(c, d)
+        store(out, to, _low_pairs(*lows))
+        store(out, to + out_pitch, _high_pairs(*lows))
+        store(out, to + 2 * out_pitch, _low_pairs(*highs))
+        store(out, to + 3 * out_pitch, _high_pairs(*highs))
 
 
 @helper

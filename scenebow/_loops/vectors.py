@@ -1,7 +1,7 @@
-"""Fixed-length vectors for compiled loops.
+"""Fixed-length SIMD vectors for compiled loops.
 
-They are LLVM's generic vectors, which it splits into the registers of any CPU, so a loop says
-once what happens side by side. Operators take a vector on the left, and a vector or a number on
+They are LLVM's generic vectors, which it splits into the registers of any CPU, so each loop is
+written once for all CPUs. Operators take a vector on the left, and a vector or a number on
 the right. Loads and stores index a C-contiguous array as if it were flat, and obey Numba's
 bounds checks.
 """
@@ -45,12 +45,12 @@ def call(builder: Any, name: str, result: Any, arguments: list[Any], **flags: An
 
 
 def pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    """Emit the given lanes of two vectors laid end to end."""
+    """Emit a shuffle: the given lanes of two concatenated vectors."""
     return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(list(lanes)))
 
 
 def concatenate(builder: Any, parts: list[Any]) -> Any:
-    """Emit a power of two of equal vectors as one."""
+    """Emit the concatenation of 2ⁿ vectors of one type."""
     while len(parts) > 1:
         lanes = range(2 * parts[0].type.count)
         parts = [pick(builder, a, b, lanes) for a, b in zip(parts[::2], parts[1::2], strict=True)]
@@ -61,7 +61,7 @@ def _suffix(vector: Vector) -> str:
     return f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
     value = context.cast(builder, value, kind, vector.dtype)
@@ -106,20 +106,20 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def repeat(_: Any, value: Any, lanes: Any) -> Any:
-    """One number in every lane."""
+    """Broadcast a number to every lane."""
     if not isinstance(lanes, types.IntegerLiteral):
         return None
     vector = Vector(value, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(context, builder, values[0], value, vector)
+        return _broadcast(context, builder, values[0], value, vector)
 
     return vector(value, lanes), emit
 
 
 @intrinsic
 def join(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Four equal vectors as one."""
+    """Concatenate four vectors of one type."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return concatenate(builder, list(values))
@@ -163,7 +163,7 @@ def permutation(order: Any) -> Any:
 
 def _operands(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
     vector, other = signature.args
-    return values[0], _spread(context, builder, values[1], other, vector)
+    return values[0], _broadcast(context, builder, values[1], other, vector)
 
 
 def _define_operator(symbol: Any, for_integers: str, for_floats: str = "") -> None:
@@ -230,7 +230,7 @@ def _reducer(for_integers: str, for_floats: str) -> Any:
 
 
 minimum, maximum = _chooser("<"), _chooser(">")
-absolute, square_root, nearest_whole = _lanewise("fabs"), _lanewise("sqrt"), _lanewise("rint")
+absolute, square_root, rint = _lanewise("fabs"), _lanewise("sqrt"), _lanewise("rint")
 total, smallest = _reducer("add", "fadd"), _reducer("smin", "fmin")
 
 

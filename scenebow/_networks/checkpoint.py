@@ -12,7 +12,7 @@ from .._runtime.extras import import_extra
 
 _FILES = ("config.json", "model.safetensors")
 # The rest of a configuration can name other files to load, or does not bear on the features.
-_PREPARATION = ("mean", "std", "interpolation")
+_PREPROCESSING = ("mean", "std", "interpolation")
 _LAYOUT = ("input_size", "fixed_input_size", "first_conv", "classifier", "label_offset")
 _OFFLINE = "To work offline, pass a folder that holds its config.json and model.safetensors."
 
@@ -24,11 +24,11 @@ class Checkpoint(NamedTuple):
     architecture: str
     arguments: dict[str, Any]
     settings: dict[str, Any]  # timm's "pretrained_cfg"
-    digest: str  # of all that decides the features
+    digest: str  # of everything that affects the features
 
 
 def find_checkpoint(model: str) -> Checkpoint:
-    """The checkpoint in a folder, or of a name, which is downloaded if it has never been."""
+    """The checkpoint in a folder, or of a model name, which is downloaded unless it is cached."""
     if os.path.isdir(model):
         paths = tuple(os.path.abspath(os.path.join(model, name)) for name in _FILES)
         if not all(map(os.path.isfile, paths)):
@@ -49,10 +49,10 @@ def _downloaded(model: str) -> tuple[str, ...]:
     paths = []
     try:
         for file in _FILES:
-            kept = hub.try_to_load_from_cache(repository, file, revision=revision or None)
-            if not isinstance(kept, str):
-                kept = hub.hf_hub_download(repository, file, revision=revision or None)
-            paths.append(kept)
+            cached = hub.try_to_load_from_cache(repository, file, revision=revision or None)
+            if not isinstance(cached, str):
+                cached = hub.hf_hub_download(repository, file, revision=revision or None)
+            paths.append(cached)
     except hub.errors.HFValidationError:
         raise ValueError(f"model={model!r} is neither a folder nor a model's name.") from None
     except hub.errors.LocalEntryNotFoundError as error:
@@ -84,11 +84,11 @@ def _repository_of(name: str) -> str:
 
 @lru_cache(maxsize=16)
 def _read(config_path: str, weights_path: str, stamps: Any) -> Checkpoint:
-    """`stamps` make a file that has changed be read again."""
+    """Parse and digest a checkpoint. `stamps` only invalidates the cache when a file changes."""
     try:
         config = json.loads(Path(config_path).read_bytes())
         architecture, given = config["architecture"], config.get("pretrained_cfg", config)
-        settings = {name: given[name] for name in _PREPARATION}
+        settings = {name: given[name] for name in _PREPROCESSING}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{config_path} does not describe a timm model ({error!r}).") from error
     arguments = config.get("model_args") or {}

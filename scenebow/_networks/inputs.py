@@ -1,4 +1,4 @@
-"""From standard pixels to the small square of bytes that a network is given."""
+"""From standard pixels to a network's input: a small square uint8 picture."""
 
 import numpy as np
 from PIL import Image
@@ -9,7 +9,7 @@ from .._pictures.pixels import to_bytes, white_of
 _DIM = 0.25  # of white: 12- and 14-bit data in a 16-bit type stays below this
 
 
-def squared(pixels: Array, size: int, interpolation: str) -> Bytes:
+def to_square(pixels: Array, size: int, interpolation: str) -> Bytes:
     """The whole picture, stretched to (size, size, 3). Nothing is cropped away."""
     brightest = pixels.max()
     if 0 < brightest <= _DIM * white_of(pixels):
@@ -22,7 +22,7 @@ def squared(pixels: Array, size: int, interpolation: str) -> Bytes:
 
 
 def turned_alike(square: Bytes) -> Bytes:
-    """The one of 8 turned and mirrored forms that brightens upwards, and less so leftwards."""
+    """The canonical one of 8 rotations and flips: brightening upwards, and less so leftwards."""
     offsets = 2 * np.arange(len(square)) - (len(square) - 1)
     down, across = (square.sum(axis=axes, dtype=np.int64) @ offsets for axes in [(1, 2), (0, 2)])
     square = square[:: -1 if down > 0 else 1, :: -1 if across > 0 else 1]

@@ -7,15 +7,15 @@ from typing import Any
 from .._loops.byte_products import CPU_FEATURES
 from .._runtime.extras import import_extra
 from .checkpoint import Checkpoint
-from .threads import own_threads
+from .threads import limited_threads
 
-_MOST_KEPT = 4
+_MAX_CACHED = 4
 _modules: dict[tuple[Any, ...], Any] = {}
 _locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
 
 
 def check_device(device: str) -> None:
-    """Refuse a device that PyTorch does not know, or this machine lacks."""
+    """Raise ValueError for a device that PyTorch does not know, or this machine lacks."""
     torch = import_extra("torch", "network")
     try:
         torch.empty(0, device=device)
@@ -39,19 +39,19 @@ def load_module(checkpoint: Checkpoint, size: int, device: str, precision: str) 
     with _locks.setdefault(os.getpid(), threading.Lock()):
         if key not in _modules:
             torch = import_extra("torch", "network")
-            # Building draws random weights, which must not move the caller's generator.
-            with own_threads(), torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            # Random initialisation must not advance the caller's random generator.
+            with limited_threads(), torch.random.fork_rng(devices=[]), torch.inference_mode(False):
                 module = _build(checkpoint, resizing).eval().requires_grad_(False)
                 module.to(device, memory_format=torch.channels_last)
-                _round_weights(module, getattr(torch, precision))
-            if len(_modules) == _MOST_KEPT:
+                _cast_weights(module, getattr(torch, precision))
+            if len(_modules) == _MAX_CACHED:
                 del _modules[next(iter(_modules))]
             _modules[key] = module
         return _modules[key]
 
 
-def _round_weights(module: Any, dtype: Any) -> None:
-    """Batch normalisation stays in float32: its rounded statistics would move every row."""
+def _cast_weights(module: Any, dtype: Any) -> None:
+    """Cast all layers but batch normalisation, whose rounded statistics would shift every row."""
     for layer in module.modules():
         if not hasattr(layer, "running_mean"):
             for tensor in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):

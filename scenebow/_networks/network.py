@@ -1,4 +1,4 @@
-"""A pretrained network's checked settings, and what it makes of a batch of pictures."""
+"""A pretrained network's validated settings, and its forward pass on batches of pictures."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -12,17 +12,17 @@ from .._loops.arrays import Array, Bytes, Floats
 from .._runtime.checks import check_choice, check_count_up_to, require
 from .._runtime.extras import import_extra
 from .checkpoint import Checkpoint, find_checkpoint
-from .inputs import squared
+from .inputs import to_square
 from .loading import check_device, fastest_precision, load_module
-from .threads import own_threads
+from .threads import limited_threads
 
 _LARGEST_SIZE = 2048
-_PIXELS_A_BATCH = 2**18  # on a CPU; more would leave its cache
+_BATCH_PIXELS = 2**18  # on a CPU; more would overflow its cache
 
 
 @dataclass(frozen=True)
 class Network:
-    """It holds no weights, so is cheap to send to another process, which loads them itself."""
+    """A network's settings, without its weights: cheap to send to a worker, which loads them."""
 
     model: str
     size: int
@@ -33,7 +33,7 @@ class Network:
 
     @classmethod
     def checked(cls, model: Any, size: Any, device: Any, precision: Any) -> "Network":
-        """Check the values that a user gave, which takes loading the model and trying it."""
+        """Validate a user's parameters, find the checkpoint, and return the `Network`."""
         valid = isinstance(model, str | os.PathLike)
         require(valid, "model", "the name of a timm model, or a folder", model)
         check_count_up_to("size", size, _LARGEST_SIZE)
@@ -48,22 +48,22 @@ class Network:
         )
 
     def check_digest(self, fitted: str) -> None:
-        """Refuse weights that differ from those that something was fitted with."""
+        """Raise ValueError unless the weights have the digest that was recorded at `fit`."""
         if self.digest != fitted:
-            raise ValueError(_other_weights(self.model, self.digest, fitted))
+            raise ValueError(_mismatch_message(self.model, self.digest, fitted))
 
     def fingerprint(self) -> str:
-        """All that decides the output."""
+        """A string of everything that affects the output."""
         versions = [import_extra(name, "network").__version__ for name in ("torch", "timm")]
         return repr((self.digest, self.size, self.device, self._precision(), versions))
 
     def prepare(self, pixels: Array) -> Bytes:
         """The network's input, from standard pixels."""
-        return squared(pixels, self.size, self.interpolation)
+        return to_square(pixels, self.size, self.interpolation)
 
     def width(self, layer: int | None = None) -> int:
-        """The length of a pooled row, or a layer's channels. It refuses what cannot be run."""
-        return _tried_width(self, layer)
+        """The length of a pooled row, or a layer's channels. Raises if the model cannot run."""
+        return _output_width(self, layer)
 
     def pooled(self, squares: list[Bytes]) -> Iterator[Floats]:
         """A row of unit length for each input."""
@@ -80,23 +80,23 @@ class Network:
     def _loaded(self) -> tuple[Checkpoint, Any]:
         checkpoint = find_checkpoint(self.model)
         if checkpoint.digest != self.digest:  # a worker may have another copy
-            raise ValueError(_other_weights(self.model, checkpoint.digest, self.digest))
+            raise ValueError(_mismatch_message(self.model, checkpoint.digest, self.digest))
         return checkpoint, load_module(checkpoint, self.size, self.device, self._precision())
 
     def _run(self, forward: Callable[[Any, Any], Any], squares: list[Bytes]) -> Iterator[Floats]:
         torch, (checkpoint, module) = import_extra("torch", "network"), self._loaded()
         mean, deviation = (255 * np.float32(checkpoint.settings[name]) for name in ("mean", "std"))
-        count = max(1, _PIXELS_A_BATCH * (1 if self.device == "cpu" else 8) // self.size**2)
+        count = max(1, _BATCH_PIXELS * (1 if self.device == "cpu" else 8) // self.size**2)
         for start in range(0, len(squares), count):
             standard = (np.stack(squares[start : start + count]) - mean) / deviation
-            with own_threads(), torch.inference_mode():
+            with limited_threads(), torch.inference_mode():
                 batch = torch.from_numpy(standard).permute(0, 3, 1, 2)  # channels stay last
                 output = forward(module, batch.to(self.device, getattr(torch, self._precision())))
                 results = output.float().contiguous().cpu().numpy()
             yield from results
 
 
-def _other_weights(model: str, found: str, expected: str) -> str:
+def _mismatch_message(model: str, found: str, expected: str) -> str:
     return (
         f"The weights of model={model!r} have the digest {found}, but this was fitted with "
         f"{expected}, so its features would mean something else. Set model= to a folder or a "
@@ -105,7 +105,7 @@ def _other_weights(model: str, found: str, expected: str) -> str:
 
 
 def _pooled(module: Any, batch: Any) -> Any:
-    """What the classifier would get; for a transformer, the mean of its patches as well."""
+    """The pre-logits; for a class-token transformer, with the mean patch token appended."""
     features = module.forward_features(batch)
     row = module.forward_head(features, pre_logits=True).float()
     if features.ndim != 3 or getattr(module, "global_pool", None) != "token":
@@ -121,7 +121,7 @@ def _feature_map(layer: int, module: Any, batch: Any) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _tried_width(network: Network, layer: int | None) -> int:
+def _output_width(network: Network, layer: int | None) -> int:
     module, blank = network._loaded()[1], [np.zeros((network.size, network.size, 3), np.uint8)]
     if layer is not None:
         if not hasattr(module, "forward_intermediates"):

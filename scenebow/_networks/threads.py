@@ -1,4 +1,4 @@
-"""Limits on PyTorch's threads that hold for one thread. Its own setting is global."""
+"""Thread-local limits on PyTorch's thread count, since ``torch.set_num_threads`` is global."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from .._runtime.threads import openmp_threads, usable_threads
 
 
 @contextmanager
-def own_threads() -> Iterator[None]:
+def limited_threads() -> Iterator[None]:
     """Let PyTorch use only this batch's share of the cores."""
     import_extra("torch", "network").get_num_threads()  # a thread's first call resets its limits
     count, limit_mkl = usable_threads(threads_for_this_batch()), _mkl_limiter()
@@ -25,6 +25,6 @@ def own_threads() -> Iterator[None]:
 
 @cache
 def _mkl_limiter() -> Callable[[int], int]:
-    """After ``torch.set_num_threads``, the MKL inside PyTorch no longer follows OpenMP's limit."""
+    """MKL's thread-local setter: after ``torch.set_num_threads``, MKL ignores OpenMP's limit."""
     library = ctypes.CDLL(import_extra("torch", "network")._C.__file__)
     return getattr(library, "MKL_Set_Num_Threads_Local", lambda count: count)  # Arm has no MKL

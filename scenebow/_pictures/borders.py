@@ -1,4 +1,4 @@
-"""Frames and letterbox bars, which say nothing about a scene."""
+"""Trimming frames and letterbox bars, which say nothing about a scene."""
 
 import numpy as np
 
@@ -7,8 +7,8 @@ from .._loops.borders import count_bars
 from .decoding import Picture
 from .pixels import white_of
 
-_TOLERANCE = 0.03  # of the picture's range, for the ripples that JPEG leaves
-_LEAST_KEPT = 0.25
+_TOLERANCE = 0.03  # of the picture's range, to allow for JPEG ringing
+_MIN_KEPT = 0.25
 
 
 def trimmed(picture: Picture) -> Picture:
@@ -16,7 +16,7 @@ def trimmed(picture: Picture) -> Picture:
     pixels = np.atleast_3d(picture.pixels)
     height, width = pixels.shape[:2]
     first, last = pixels[0, 0].tolist(), pixels[-1, -1].tolist()
-    if abs(first[0] - last[0]) > _TOLERANCE * white_of(pixels):  # nearly always, and quick to see
+    if abs(first[0] - last[0]) > _TOLERANCE * white_of(pixels):  # the usual case, a fast path
         return picture
     sample = pixels[:: 1 + height // 16, :: 1 + width // 16]
     tolerance = _TOLERANCE * float(sample.max() - sample.min())
@@ -34,10 +34,10 @@ def trimmed(picture: Picture) -> Picture:
 
 
 def _without_bars(lines: Array, tolerance: float) -> Array:
-    # Read-only whatever came in, so that the loop is compiled for fewer types.
+    # Always pass a read-only view, so that the loop is compiled for fewer types.
     first, last = count_bars(np.broadcast_to(lines, lines.shape), tolerance)
-    # A white sky is plain too, but has no twin at the bottom.
+    # Require a bar on both sides, since a white sky is uniform too.
     is_pair = min(first, last) > 0 and max(first, last) <= 2 * min(first, last) + 1
-    if is_pair and len(lines) - first - last >= _LEAST_KEPT * len(lines):
+    if is_pair and len(lines) - first - last >= _MIN_KEPT * len(lines):
         return lines[first : len(lines) - last]
     return lines

@@ -12,52 +12,52 @@ from .limits import LeastShape, check_file_size
 from .pillow_images import (
     decoder_errors,
     image_to_array,
-    is_on_its_side,
     open_image,
     orientation_of,
+    swaps_axes,
     upright,
 )
 from .pixels import Shape, standard_pixels
 from .sources import FileContents, Source
 
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 class Picture(NamedTuple):
-    """Standard pixels, and the picture's own shape, which is larger if a JPEG was reduced."""
+    """Standard pixels, and the original shape, which is larger if a JPEG was decoded downscaled."""
 
     pixels: Array
     shape: Shape
 
 
 def decode(source: Source, least_shape: LeastShape) -> Picture:
-    """Read a picture. Rows and columns may still be swapped when `least_shape` sees them."""
+    """Decode a picture. `least_shape` may be called with the shape before EXIF rotation."""
     if isinstance(source, np.ndarray):
         if source.ndim in (2, 3) and source.size:
             least_shape(source.shape[:2])
-        return _whole(standard_pixels(source))
+        return _full_size(standard_pixels(source))
     if isinstance(source, Image.Image):
         least_shape((source.height, source.width))
-        return _whole(standard_pixels(image_to_array(source)))
+        return _full_size(standard_pixels(image_to_array(source)))
     if isinstance(source, FileContents):
         return _decode_file(io.BytesIO(source.data), source.frame, least_shape)
     with open(source, "rb") as file:
         return _decode_file(file, 0, least_shape)
 
 
-def _whole(pixels: Array) -> Picture:
+def _full_size(pixels: Array) -> Picture:
     return Picture(pixels, (pixels.shape[0], pixels.shape[1]))
 
 
 def _decode_file(file: IO[bytes], frame: int, least_shape: LeastShape) -> Picture:
     head = file.read(8)
-    if head[:4] in _TIFF_STARTS:
+    if head[:4] in _TIFF_MAGIC:
         from .tiff import read_tiff  # slow to import
 
         file.seek(0)
         pixels = read_tiff(file, frame, least_shape)
         if pixels is not None:
-            return _whole(pixels)
+            return _full_size(pixels)
     try:
         image = open_image(file, head)
     except OSError:
@@ -69,7 +69,7 @@ def _decode_file(file: IO[bytes], frame: int, least_shape: LeastShape) -> Pictur
         least_shape(unopened[1])
         with decoder_errors():
             array = unopened[0].read(file)
-        return _whole(standard_pixels(array))
+        return _full_size(standard_pixels(array))
     if frame:
         image.seek(frame)
     return _decode_opened(image, file, least_shape)
@@ -78,7 +78,7 @@ def _decode_file(file: IO[bytes], frame: int, least_shape: LeastShape) -> Pictur
 def _decode_opened(image: Image.Image, file: IO[bytes], least_shape: LeastShape) -> Picture:
     shape = image.height, image.width
     height, width = least_shape(shape)
-    # Other formats may answer a draft with their thumbnail.
+    # For other formats, `draft` may select an embedded thumbnail.
     if image.format in ("JPEG", "MPO") and 2 * height <= shape[0] and 2 * width <= shape[1]:
         image.draft(None, (width, height))
     is_reduced, deep = image.height < shape[0], as_deep_file(image, file)
@@ -89,5 +89,5 @@ def _decode_opened(image: Image.Image, file: IO[bytes], least_shape: LeastShape)
             array = upright(deep.read(file), orientation_of(image))
     pixels = standard_pixels(array)
     if not is_reduced:
-        return _whole(pixels)
-    return Picture(pixels, shape[::-1] if is_on_its_side(orientation_of(image)) else shape)
+        return _full_size(pixels)
+    return Picture(pixels, shape[::-1] if swaps_axes(orientation_of(image)) else shape)

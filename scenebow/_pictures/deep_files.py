@@ -1,4 +1,4 @@
-"""Files other than TIFF with more than 8 bits a value, of which Pillow would keep only 8."""
+"""Deep files (over 8 bits a channel) other than TIFF, of which Pillow would keep only 8 bits."""
 
 import io
 import struct
@@ -12,14 +12,14 @@ import numpy as np
 from PIL import Image
 
 from .._loops.arrays import Array
-from .pixels import Shape, widened, with_rgb_before_alpha
+from .pixels import Shape, grey_alpha_to_rgba, rescaled
 
 _HEADER_SIZE = 2**16
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA)
 
 
 class DeepFile(NamedTuple):
-    """What decodes a file in full, and the value of white in what that gives."""
+    """A decoder that keeps the full bit depth, and the value of white in its output."""
 
     decode: Callable[[IO[bytes]], Array]
     white: int | None = None
@@ -27,11 +27,11 @@ class DeepFile(NamedTuple):
     def read(self, file: IO[bytes]) -> Array:
         """The picture as it is stored: grey, RGB or RGBA."""
         file.seek(0)
-        return with_rgb_before_alpha(widened(self.decode(file), self.white))
+        return grey_alpha_to_rgba(rescaled(self.decode(file), self.white))
 
 
 def as_deep_file(image: Image.Image, file: IO[bytes]) -> DeepFile | None:
-    """How to read a file that Pillow has opened, unless Pillow loses nothing of it."""
+    """The `DeepFile` for a file that Pillow has opened, or None if Pillow reads it losslessly."""
     inspect = _INSPECTORS.get(image.format or "")
     if inspect is None:
         return None
@@ -91,7 +91,7 @@ def _first_netpbm_frame(file: IO[bytes]) -> Array:
     return frames.reshape(-1, *frames.shape[-3:])[0]
 
 
-def _without_a_decoder(image: Image.Image, file: IO[bytes]) -> None:
+def _raise_if_deep(image: Image.Image, file: IO[bytes]) -> None:
     if image.mode[0] in "IF" if image.format == "FITS" else file.read(4)[3] > 1:
         raise OSError(
             f"it is a {image.format} file of more than 8 bits, which Pillow misreads. Save it as "
@@ -105,8 +105,8 @@ _INSPECTORS: dict[str, Callable[[Image.Image, IO[bytes]], Any]] = {
     "AVIF": _avif,
     "HEIF": _heic,
     "PPM": _netpbm,
-    "SGI": _without_a_decoder,
-    "FITS": _without_a_decoder,
+    "SGI": _raise_if_deep,
+    "FITS": _raise_if_deep,
 }
 
 
@@ -118,7 +118,7 @@ def _decode_jpeg(file: IO[bytes]) -> Array:
 
 
 def as_unopened_deep_file(file: IO[bytes]) -> tuple[DeepFile, Shape] | None:
-    """How to read the deep files that Pillow cannot even open: colour PFM, and deep JPEG."""
+    """The decoder and shape of a file that Pillow cannot open: colour PFM or deep JPEG; or None."""
     file.seek(0)
     magic = file.read(2)
     if magic == b"PF":

@@ -1,4 +1,4 @@
-"""Ordinary changes that a picture goes through between one person's disk and another's."""
+"""Data augmentation with common degradations: downscaling, blur, noise, JPEG and sharpening."""
 
 import io
 import math
@@ -16,7 +16,7 @@ _FILTERS = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resamplin
 
 
 def degraded(picture: Picture, working: Shape, change: Change, random: Generator) -> Picture:
-    """The picture after one of the `CHANGES`, made at the size at which it is described."""
+    """The picture after one of the `CHANGES`, applied at no more than the `working` size."""
     image = Image.fromarray(to_bytes(picture.pixels))
     if math.prod(working) < image.width * image.height:
         image = image.resize(working[::-1], Image.Resampling.BICUBIC)
@@ -58,7 +58,7 @@ def _sharpen(image: Image.Image, random: Generator) -> Image.Image:
 
 
 def make_thumbnail(image: Image.Image, random: Generator) -> Image.Image:
-    """A small JPEG."""
+    """Downscale the image and compress it as a JPEG."""
     return _compress(_shrink(image, random, (0.3, 0.55)), random, (60, 90))
 
 

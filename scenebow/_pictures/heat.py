@@ -1,4 +1,4 @@
-"""The colours in which evidence is laid over a picture."""
+"""The colours of a heat map overlay."""
 
 import numpy as np
 

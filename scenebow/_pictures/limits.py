@@ -1,4 +1,4 @@
-"""How large a picture may be, and how much of it a job needs."""
+"""Limits on a picture's size, and the smallest size at which it may be decoded."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from PIL import Image
 from .pixels import Shape
 
 MAX_PIXELS = 150_000_000
-# Told a picture's shape before any work, it gives the least shape worth decoding, or raises.
+# Called with a picture's shape before decoding: returns the smallest shape needed, or raises.
 LeastShape = Callable[[Shape], Shape]
 RAISE_THE_GUARD = (
     "If you trust the file, raise PIL.Image.MAX_IMAGE_PIXELS and shrink it with max_side=."
@@ -15,7 +15,7 @@ RAISE_THE_GUARD = (
 
 
 def check_size(shape: Shape) -> None:
-    """Refuse to work on more pixels than the limit."""
+    """Raise ValueError if the shape has more than `MAX_PIXELS`."""
     if shape[0] * shape[1] > MAX_PIXELS:
         raise ValueError(
             f"{shape[0]} × {shape[1]} pixels are more than the limit of {MAX_PIXELS:,}. "
@@ -24,7 +24,7 @@ def check_size(shape: Shape) -> None:
 
 
 def check_file_size(shape: Shape) -> None:
-    """Hold the files that Pillow does not open to its guard against decompression bombs."""
+    """Apply Pillow's decompression bomb limit to a file that Pillow does not open."""
     if Image.MAX_IMAGE_PIXELS and shape[0] * shape[1] > 2 * Image.MAX_IMAGE_PIXELS:
         raise ValueError(
             f"{shape[0]} × {shape[1]} pixels are past Pillow's limit. {RAISE_THE_GUARD}"
@@ -32,12 +32,12 @@ def check_file_size(shape: Shape) -> None:
 
 
 def in_full(shape: Shape) -> Shape:
-    """The least shape for a job that needs every pixel."""
+    """A `LeastShape` that asks for full resolution."""
     check_size(shape)
     return shape
 
 
 def down_to(side: int, shape: Shape) -> Shape:
-    """The least shape for a job that needs only a small version of the picture."""
+    """With `side` bound, a `LeastShape` that allows downscaling to `side` × `side`."""
     check_size(shape)
     return side, side

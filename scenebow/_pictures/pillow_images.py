@@ -13,12 +13,12 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from .._loops.arrays import Array
 from .limits import RAISE_THE_GUARD
-from .pixels import with_rgb_before_alpha
+from .pixels import grey_alpha_to_rgba
 
 Image.preinit()  # Pillow tries formats in the order it loaded them, so load the common ones first
 
 # Pillow draws EPS by running Ghostscript, and IPTC can hold EPS. Windows plays WMF like a script.
-_PROGRAMS = ("EPS", "IPTC", "WMF")
+_UNSAFE_FORMATS = ("EPS", "IPTC", "WMF")
 
 
 class PillowSettings(NamedTuple):
@@ -30,13 +30,13 @@ class PillowSettings(NamedTuple):
 
     @classmethod
     def here(cls) -> "PillowSettings":
-        """This process's."""
+        """The current process's settings."""
         return cls(
             _process_token(os.getpid()), ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS
         )
 
     def follow(self) -> None:
-        """Make them this process's, unless they came from it."""
+        """Apply the settings to this process, unless they came from it."""
         if self.process != _process_token(os.getpid()):
             ImageFile.LOAD_TRUNCATED_IMAGES = self.load_truncated
             Image.MAX_IMAGE_PIXELS = self.max_pixels
@@ -44,29 +44,29 @@ class PillowSettings(NamedTuple):
 
 @cache
 def _process_token(pid: int) -> int:
-    """Processes on two machines can share a number."""
+    """A unique id for this process, since processes on two machines can share a pid."""
     return uuid.uuid4().int
 
 
 @cache
 def has_heic_plugin() -> bool:
-    """Whether pillow-heif is installed, whoever has or has not registered it."""
+    """Whether pillow-heif is installed, registered with Pillow or not."""
     return importlib.util.find_spec("pillow_heif") is not None
 
 
 def open_image(file: IO[bytes], head: bytes) -> Image.Image:
-    """Read a file's header."""
+    """Open a file lazily: only its header is read."""
     if head[4:8] == b"ftyp" and has_heic_plugin() and "HEIF" not in Image.OPEN:
         importlib.import_module("pillow_heif").register_heif_opener()
     with decoder_errors():
         image = Image.open(file)
-    refuse_programs(image)
+    check_safe_format(image)
     return image
 
 
-def refuse_programs(image: Image.Image) -> None:
-    """Refuse an image that has yet to be loaded, if loading could start a program."""
-    if image.format in _PROGRAMS and getattr(image, "fp", None):
+def check_safe_format(image: Image.Image) -> None:
+    """Raise OSError for an image that is not yet loaded, if loading could start a program."""
+    if image.format in _UNSAFE_FORMATS and getattr(image, "fp", None):
         raise OSError(
             f"it is in the format {image.format}, which can start another program. If you trust "
             "it, convert it to PNG first."
@@ -75,7 +75,7 @@ def refuse_programs(image: Image.Image) -> None:
 
 @contextmanager
 def decoder_errors() -> Iterator[None]:
-    """Say what to do about whatever a decoder raises."""
+    """Re-raise a decoder's exception as an OSError or ValueError with advice."""
     try:
         yield
     except UnidentifiedImageError:
@@ -102,14 +102,14 @@ def orientation_of(image: Image.Image) -> Any:
         return None
 
 
-def is_on_its_side(orientation: Any) -> bool:
+def swaps_axes(orientation: Any) -> bool:
     """Whether turning a picture upright swaps its rows and columns."""
     return orientation in (5, 6, 7, 8)
 
 
 def upright(array: Array, orientation: Any) -> Array:
     """A view that undoes an EXIF or TIFF orientation."""
-    if is_on_its_side(orientation):
+    if swaps_axes(orientation):
         array = array.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
         array = array[:, ::-1]
@@ -128,4 +128,4 @@ def image_to_array(image: Image.Image) -> Array:
         array = np.asarray(image.convert("LA" if image.mode == "La" else "RGBA"))
     else:
         array = np.asarray(image if image.mode in ("1", "L", "RGB") else image.convert("RGB"))
-    return upright(with_rgb_before_alpha(array), orientation)
+    return upright(grey_alpha_to_rgba(array), orientation)

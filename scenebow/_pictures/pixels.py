@@ -10,15 +10,15 @@ CHOOSE_BANDS = (
     "Choose one band, or three as RGB, and pass that array, such as bands[..., :3]. "
     "tifffile.imread gives a TIFF's bands."
 )
-_MARKER = 1e30  # no light is this bright: programs mark missing pixels with the largest floats
+_NO_DATA_THRESHOLD = 1e30  # larger values are no-data markers, not brightness
 _WHITES_OF_FEWER_BITS = (255, 1023, 4095, 16383)
 
 
 def standard_pixels(array: Array) -> Array:
-    """Check an array's layout, bring it into range, and lay any transparency over white."""
+    """Check an array's layout, scale it into range, and composite any alpha channel over white."""
     _check_layout(array)
     if isinstance(array, np.ma.MaskedArray):
-        array = filled(array.data, np.ma.getmaskarray(array))
+        array = fill_missing(array.data, np.ma.getmaskarray(array))
     if array.ndim == 3 and array.shape[2] == 4:
         return over_white(array[..., :3], array[..., 3:])
     if array.ndim == 3 and array.shape[2] == 1:
@@ -26,20 +26,20 @@ def standard_pixels(array: Array) -> Array:
     return array if array.dtype == np.uint8 else unit_range(array)
 
 
-def with_rgb_before_alpha(array: Array) -> Array:
-    """Turn a decoder's grey and alpha into RGBA, and leave all else."""
+def grey_alpha_to_rgba(array: Array) -> Array:
+    """Convert grey with an alpha channel to RGBA, and return anything else unchanged."""
     return array[..., [0, 0, 0, 1]] if array.shape[2:] == (2,) else array
 
 
-def widened(array: Array, white: int | None) -> Array:
-    """Stretch unsigned values that a file says end at `white` over the whole of 0 to 1."""
+def rescaled(array: Array, white: int | None) -> Array:
+    """Scale unsigned values to 0-1 by the file's `white`, unless that is None, 255 or 65535."""
     if white is None or array.dtype.kind != "u" or white in (255, 65535):
         return array
     return np.divide(array, white, dtype=np.float32)
 
 
-def filled(array: Array, missing: Array) -> Array:
-    """Give missing values their band's mean, which leaves the picture's range as it is."""
+def fill_missing(array: Array, missing: Array) -> Array:
+    """Replace missing values by their band's mean, which keeps the picture's range."""
     if not missing.any():
         return array
     result, missing = np.atleast_3d(array.copy()), np.atleast_3d(missing)
@@ -50,13 +50,13 @@ def filled(array: Array, missing: Array) -> Array:
 
 
 def over_white(colors: Array, alpha: Array, premultiplied: bool = False) -> Array:
-    """Standard pixels from colours of shape (h, w, 1 or 3), and an opacity of shape (h, w, 1)."""
+    """Composite colours (h, w, 1 or 3) with an alpha channel (h, w, 1) over white."""
     opaque, opacity = float(alpha.max()), unit_range(alpha)
-    # 12-bit data in a 16-bit type, say, whose opacity ends where its colours do.
+    # Such as 12-bit data in a 16-bit type, where opaque is 4095 too.
     has_fewer_bits = opaque in _WHITES_OF_FEWER_BITS and bool(opacity.max() < 1)
     if alpha.dtype != np.uint8 and not premultiplied:
         rounding = 0 if alpha.dtype.kind == "f" else 1.01 * float(opacity.max()) / (opaque or 1)
-        _refuse_another_band(opacity[..., 0], rounding, has_fewer_bits)
+        _check_is_alpha(opacity[..., 0], rounding, has_fewer_bits)
     if has_fewer_bits:
         opacity = np.divide(alpha, opaque, dtype=np.float32)
     if opacity.min() >= 1:
@@ -72,12 +72,12 @@ def over_white(colors: Array, alpha: Array, premultiplied: bool = False) -> Arra
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
 
-def _refuse_another_band(opacity: Array, rounding: float, has_fewer_bits: bool) -> None:
-    """Opacity is full somewhere, or else flat or smooth. Infrared has the texture of a picture."""
+def _check_is_alpha(opacity: Array, rounding: float, has_fewer_bits: bool) -> None:
+    """Raise if the band is textured, as infrared is. Alpha is opaque somewhere, flat or smooth."""
     rows = opacity[:: max(1, len(opacity) // 64)]
-    top = np.quantile(rows, 0.99)  # not the very highest, which one hot pixel would decide
-    bends = abs(np.diff(rows, 2, axis=1))
-    is_textured = bends.size and np.median(bends) > rounding + 1e-4 * top
+    top = np.quantile(rows, 0.99)  # not the maximum, which one hot pixel would decide
+    second_diffs = abs(np.diff(rows, 2, axis=1))
+    is_textured = second_diffs.size and np.median(second_diffs) > rounding + 1e-4 * top
     if (is_textured and top < 0.9) or (0 < opacity.max() < 1 / 8 and not has_fewer_bits):
         raise ValueError(
             "the last of its bands looks like data, such as infrared, and not like opacity. "
@@ -106,13 +106,13 @@ def unit_range(array: Array) -> Floats:
     low, high = float(array.min()), float(array.max())
     if not np.isfinite(high - low):
         raise ValueError("it contains NaN or infinity.")
-    if max(high, -low) > _MARKER:
+    if max(high, -low) > _NO_DATA_THRESHOLD:
         raise ValueError(
             f"it contains {max(high, low, key=abs):g}, which looks like a mark for missing pixels. "
             "Pass a numpy.ma array that masks them, or declare it in a TIFF's GDAL_NODATA tag."
         )
     whites = (1, 255, 65535) if array.dtype.kind == "f" else (255, 65535)
-    # Interpolation overshoots white a little, which must not look like the next range.
+    # Interpolation overshoots white a little, which must not select the next bit depth.
     white = max(high, next((white for white in whites if high <= 2 * white), high))
     black = min(low, 0)
     shifted = np.subtract(array, black, dtype=np.float64) if black else array
@@ -157,7 +157,7 @@ def resized_rgb(pixels: Array, shape: Shape) -> Floats:
 
 
 def to_bytes(pixels: Array) -> Bytes:
-    """Pixels for Pillow. 16-bit and float pictures often use little of their range, so fill it."""
+    """uint8 pixels for Pillow. Other types are stretched, as they often use little of the range."""
     if pixels.dtype == np.uint8:
         return pixels
     return (pixels * (255 / (pixels.max() or 1))).round().astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Synthetic pictures that show no scene, from which a classifier learns what is unfamiliar."""
+"""Synthetic pictures that show no scene: the known outliers for novelty detection."""
 
 import io
 from functools import cache
@@ -31,7 +31,7 @@ def textured_probes() -> tuple[Bytes, ...]:
 
 @cache
 def dark_probes() -> tuple[Bytes, ...]:
-    """What a covered lens gives: black, a sensor's noise, JPEG's blocks, and a glow."""
+    """Dark frames, as from a covered lens: black, sensor noise, JPEG blocks, and a glow."""
     random, glow = np.random.default_rng(1), np.linspace(4, 12, _SIDE)[:, None]
     return (
         np.zeros((_SIDE, _SIDE), np.uint8),

@@ -14,12 +14,12 @@ from PIL import Image
 
 from .._loops.arrays import Array
 from .deep_files import as_deep_file
-from .pillow_images import image_to_array, refuse_programs
+from .pillow_images import check_safe_format, image_to_array
 
 
 @dataclass(frozen=True, slots=True)
 class FileContents:
-    """What an open file held."""
+    """The bytes read from an open file, and the frame to decode."""
 
     name: str
     data: bytes = field(repr=False)
@@ -30,7 +30,7 @@ Source: TypeAlias = str | FileContents | Array | Image.Image
 PictureLike: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Array | Image.Image
 _BUFFERS = bytes | bytearray | memoryview | mmap.mmap
 _LONGEST_PATH = 4096
-_SIGN_OF_CONTENTS = re.compile(rb"[\0\n\r]|^P[1-7fF]\s+[\d#]")  # Netpbm files can be all text
+_LOOKS_LIKE_CONTENTS = re.compile(rb"[\0\n\r]|^P[1-7fF]\s+[\d#]")  # Netpbm files can be all text
 
 
 def is_picture_object(item: Any) -> bool:
@@ -43,7 +43,7 @@ def is_path(item: Any) -> bool:
     if not isinstance(item, bytes):
         return isinstance(item, str | os.PathLike)
     return 0 < len(item) <= _LONGEST_PATH and (
-        not _SIGN_OF_CONTENTS.search(item) or os.path.lexists(item)
+        not _LOOKS_LIKE_CONTENTS.search(item) or os.path.lexists(item)
     )
 
 
@@ -54,7 +54,7 @@ def file_name(item: Any) -> str:
 
 
 def as_source(item: Any, copy: bool = False) -> Source:
-    """Something that outlives a change of directory or a closed file, and can be pickled."""
+    """A picklable source that stays valid after a change of directory or closing the file."""
     if is_path(item):
         path = os.fsdecode(item)
         # Not abspath, which would follow ".." past a symbolic link to the wrong file.
@@ -78,8 +78,8 @@ def as_source(item: Any, copy: bool = False) -> Source:
 
 
 def _image_source(image: Image.Image, copy: bool) -> Source:
-    """The file behind an image that Pillow has yet to load and might misread; else the image."""
-    refuse_programs(image)
+    """The file's bytes if Pillow has yet to load the image and might misread it; else the image."""
+    check_safe_format(image)
     file = getattr(image, "fp", None)
     if file and not getattr(file, "closed", False) and getattr(image, "tile", None):
         is_deep = not image.tell() and as_deep_file(image, file)
@@ -89,12 +89,12 @@ def _image_source(image: Image.Image, copy: bool) -> Source:
 
 
 def portable(source: Any) -> Any:
-    """What to pickle in a source's place. A Pillow image's pickle drops some transparency."""
+    """The source in a form that is safe to pickle: Pillow's pickles drop some transparency."""
     return image_to_array(source) if isinstance(source, Image.Image) else source
 
 
 def check_exists(source: Source) -> None:
-    """Fail now, not after an hour's work, on a path that holds no file."""
+    """Raise early if a path is missing, is a folder or is an empty file."""
     if isinstance(source, str):
         status = os.stat(source)
         if stat.S_ISDIR(status.st_mode):
@@ -104,7 +104,7 @@ def check_exists(source: Source) -> None:
 
 
 def _loaded(image: Image.Image, copy: bool) -> Image.Image:
-    """Pillow decodes on first use, which fails after its file is closed or from two threads."""
+    """Load the image now: lazy decoding fails after its file is closed, or from two threads."""
     try:
         image.load()
     except Exception as error:
@@ -149,7 +149,7 @@ def digest_array(array: Array) -> bytes:
 
 
 def file_stamp(source: Any) -> tuple[int, int, int] | None:
-    """Something that changes whenever the file is written; None for anything but a file."""
+    """A file's size, mtime and ctime, which change on any write; None for anything but a file."""
     if not (isinstance(source, str) and os.path.exists(source)):
         return None
     status = os.stat(source)

@@ -12,7 +12,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from .._loops.arrays import Array
 from .limits import LeastShape, check_file_size
 from .pillow_images import decoder_errors, upright
-from .pixels import CHOOSE_BANDS, filled, over_white, standard_pixels, unit_range, widened
+from .pixels import CHOOSE_BANDS, fill_missing, over_white, rescaled, standard_pixels, unit_range
 
 _NO_DATA = 42113  # GDAL's tag
 _N_COLORS = {
@@ -24,7 +24,7 @@ _N_COLORS = {
     PHOTOMETRIC.CIELAB: 3,
     PHOTOMETRIC.SEPARATED: 4,
 }
-_MOST_BANDS = 32
+_MAX_BANDS = 32
 _FAX_AND_OLD_JPEG = (2, 3, 4, 6)
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
@@ -47,22 +47,22 @@ def read_tiff(file: IO[bytes], frame: int, least_shape: LeastShape) -> Array | N
     with decoder_errors():
         bands = _bands(page)
         missing = _missing(bands, page, mask)
-    pixels = _to_pixels(filled(bands, missing), page)
+    pixels = _to_pixels(fill_missing(bands, missing), page)
     return upright(pixels, page.tags.valueof("Orientation") or first.tags.valueof("Orientation"))
 
 
 def _pages(tiff: Any) -> Iterator[Any]:
-    """Each page, followed by those inside it."""
+    """Yield each page, followed by its SubIFDs."""
     for page in tiff.pages:
         yield from chain([page], page.pages or ())
 
 
 def _is_for_pillow(page: Any) -> bool:
-    """Only Pillow has these codecs and colour spaces, and reads what is left of a cut file."""
+    """Whether the page needs Pillow: for its codec or colour space, or because it is truncated."""
     return (
         page.compression in _FAX_AND_OLD_JPEG
         or (_needs_conversion(page) and page.dtype == np.uint8)
-        or (ImageFile.LOAD_TRUNCATED_IMAGES and _is_cut(page))
+        or (ImageFile.LOAD_TRUNCATED_IMAGES and _is_truncated(page))
     )
 
 
@@ -71,7 +71,7 @@ def _needs_conversion(page: Any) -> bool:
     return page.photometric in (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB) and not is_decoded_to_rgb
 
 
-def _is_cut(page: Any) -> bool:
+def _is_truncated(page: Any) -> bool:
     return (
         np.add(page.dataoffsets, page.databytecounts).max(initial=0) > page.parent.filehandle.size
     )
@@ -86,11 +86,11 @@ def _mask_of(tiff: Any, page: Any) -> Any:
 
 
 def _channel_pages(tiff: Any) -> int:
-    """Microscopes store each channel as a page; tifffile stores (h, w, bands) as h thin pages."""
+    """The number of channels stored as pages: by microscopes, or by tifffile as h thin pages."""
     if not ((tiff.is_imagej or tiff.is_ome or tiff.is_shaped) and tiff.pages.is_multipage):
         return 1
     series = tiff.series[0]
-    is_thin = series.axes == "QYX" and series.shape[2] < min(*series.shape[:2], _MOST_BANDS + 1)
+    is_thin = series.axes == "QYX" and series.shape[2] < min(*series.shape[:2], _MAX_BANDS + 1)
     return series.shape[2] if is_thin else series.sizes.get("channel", 1)
 
 
@@ -106,12 +106,12 @@ def _n_colors(page: Any) -> int:
 
 def _check_bands(page: Any) -> None:
     if not 0 <= page.samplesperpixel - _n_colors(page) <= 1:
-        raise ValueError(_unknown_bands(page))
+        raise ValueError(_unknown_bands_message(page))
     if _needs_conversion(page):
         raise OSError(f"it holds {page.photometric.name} values. Save it as RGB.")
 
 
-def _unknown_bands(page: Any) -> str:
+def _unknown_bands_message(page: Any) -> str:
     return (
         f"it has {page.samplesperpixel} bands, and does not say that they are all colours or "
         f"opacity. {CHOOSE_BANDS}"
@@ -120,7 +120,7 @@ def _unknown_bands(page: Any) -> str:
 
 def _bands(page: Any) -> Array:
     """The values as (row, column, band); of a volume, the first slice."""
-    if _is_cut(page):
+    if _is_truncated(page):
         raise OSError("it ends before its pixels do")
     stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # plane, row, column, sample
     return np.moveaxis(stored, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
@@ -134,8 +134,8 @@ def _missing(bands: Array, page: Any, mask: Any) -> Array:
         return missing
     if bands.dtype.kind == "f":
         # The marker is text, often with too few digits to name the value exactly.
-        nearness = 0.1 if abs(marker) > 1e30 else 1e-5
-        marked: Any = np.isnan(bands) | np.isclose(bands.astype(np.float64), marker, nearness, 0)
+        rtol = 0.1 if abs(marker) > 1e30 else 1e-5
+        marked: Any = np.isnan(bands) | np.isclose(bands.astype(np.float64), marker, rtol, 0)
     else:
         marked = bands == marker
     if marker == 0 or bands.dtype == np.uint8:  # one band of a real colour can have this value
@@ -145,11 +145,11 @@ def _missing(bands: Array, page: Any, mask: Any) -> Array:
 
 def _to_pixels(bands: Array, page: Any) -> Array:
     n_colors, white = _n_colors(page), 2 ** int(np.max(page.bitspersample)) - 1
-    colors, extra = bands[..., :n_colors], widened(bands[..., n_colors:], white)
+    colors, extra = bands[..., :n_colors], rescaled(bands[..., n_colors:], white)
     if page.photometric == PHOTOMETRIC.PALETTE:
         colors = page.colormap.T[colors[..., 0].astype(np.intp)]
     else:
-        colors = widened(colors, white)
+        colors = rescaled(colors, white)
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         colors = 1 - unit_range(colors)
     elif page.photometric == PHOTOMETRIC.SEPARATED:
@@ -158,5 +158,5 @@ def _to_pixels(bands: Array, page: Any) -> Array:
     if extra.size and page.extrasamples[:1] and page.extrasamples[0] in _ALPHAS:
         return over_white(colors, extra, page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA)
     if extra.size and extra.min() != extra.max():  # a constant band is only padding
-        raise ValueError(_unknown_bands(page))
+        raise ValueError(_unknown_bands_message(page))
     return standard_pixels(colors)

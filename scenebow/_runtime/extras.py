@@ -5,7 +5,7 @@ from typing import Any
 
 
 def import_extra(name: str, extra: str = "plot") -> Any:
-    """Import a module, or say which extra brings it."""
+    """Import an optional module, or raise an ImportError that names the extra to install."""
     try:
         return importlib.import_module(name)
     except ImportError as error:

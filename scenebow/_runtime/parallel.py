@@ -13,12 +13,12 @@ from joblib.parallel import get_active_backend
 from .threads import single_threaded_blas
 
 _LARGEST_BATCH = 32
-_BATCHES_A_ROUND = 16
-_LONE_JOBS: ContextVar[int | None] = ContextVar("n_jobs of a lone item", default=1)
+_BATCHES_PER_ROUND = 16
+_SINGLE_ITEM_JOBS: ContextVar[int | None] = ContextVar("n_jobs of a lone item", default=1)
 
 
 def count_workers(n_jobs: int | None) -> int:
-    """What `n_jobs` means here and now, under any ``joblib.parallel_config``."""
+    """The effective number of workers for `n_jobs`, under any ``joblib.parallel_config``."""
     # joblib itself drops a configured n_jobs when a call prefers threads.
     n_jobs = n_jobs or get_active_backend()[1] or get_active_backend()[0].default_n_jobs
     return get_active_backend(prefer="threads")[0].effective_n_jobs(n_jobs)
@@ -27,9 +27,9 @@ def count_workers(n_jobs: int | None) -> int:
 def map_in_batches(
     function: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], n_jobs: int | None
 ) -> Iterator[Any]:
-    """Yield all that ``function(batch)`` lists, in order. Other processes get it with each."""
+    """Yield the items of each ``function(batch)`` in order. Processes get `function` each time."""
     if len(items) == 1:
-        return iter(_run_alone(function, items, n_jobs))
+        return iter(_run_single(function, items, n_jobs))
     n_workers = count_workers(n_jobs)
     size = max(1, min(_LARGEST_BATCH, len(items) // (4 * n_workers)))
     batches = (items[start : start + size] for start in range(0, len(items), size))
@@ -40,17 +40,17 @@ def map_in_batches(
 
 
 def threads_for_this_batch() -> int:
-    """1, unless the batch is a call's only item, which may use all the workers' cores."""
-    n_jobs = _LONE_JOBS.get()
+    """The threads that this batch may use: 1, or all of `n_jobs` if the call has a single item."""
+    n_jobs = _SINGLE_ITEM_JOBS.get()
     return 1 if n_jobs == 1 else min(count_workers(n_jobs), joblib.cpu_count())
 
 
-def _run_alone(function: Callable[[Any], Any], batch: Sequence[Any], n_jobs: int | None) -> Any:
-    token = _LONE_JOBS.set(n_jobs)
+def _run_single(function: Callable[[Any], Any], batch: Sequence[Any], n_jobs: int | None) -> Any:
+    token = _SINGLE_ITEM_JOBS.set(n_jobs)
     try:
         return _run_batch(function, batch)
     finally:
-        _LONE_JOBS.reset(token)
+        _SINGLE_ITEM_JOBS.reset(token)
 
 
 def _in_pool(run: Callable[[Any], Any], batches: Iterable[Any], n_workers: int) -> Iterator[Any]:
@@ -62,7 +62,7 @@ def _in_pool(run: Callable[[Any], Any], batches: Iterable[Any], n_workers: int) 
         calls = (joblib.delayed(run)(batch) for batch in batches)
         if streams:
             yield from pool(calls)
-        while some := list(islice(calls, _BATCHES_A_ROUND * n_workers)):  # to bound what is held
+        while some := list(islice(calls, _BATCHES_PER_ROUND * n_workers)):  # to bound memory
             yield from pool(some)
 
 

@@ -12,7 +12,7 @@ def bar_title(verbose: Any, stage: str) -> str | None:
 def with_progress(
     results: Iterable[Any], total: int | None, title: str | None, unit: str
 ) -> Iterator[Any]:
-    """Show a progress bar, unless `title` is None."""
+    """Iterate over `results` with a progress bar, unless `title` is None."""
     if title is None:
         return iter(results)
     from tqdm.auto import tqdm

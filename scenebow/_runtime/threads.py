@@ -19,7 +19,7 @@ def _libraries(user_api: str) -> ThreadpoolController:
 
 
 def usable_threads(count: int) -> int:
-    """1 in a forked child, where GNU's OpenMP would wait for the parent's threads for ever."""
+    """`count`, or 1 in a forked child, where GNU OpenMP would deadlock on the parent's threads."""
     return count if os.getpid() == _IMPORTING_PROCESS else 1
 
 
@@ -29,7 +29,7 @@ def openmp_threads(count: int) -> AbstractContextManager[Any]:
 
 
 class _SharedLimit:
-    """BLAS's limit is usually process-wide: the first caller in sets it, the last out lifts it."""
+    """A reference-counted limit of one BLAS thread, since BLAS's limit is usually process-wide."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -43,7 +43,7 @@ class _SharedLimit:
             first = not self.holders
             if first:
                 self.limit = blas.limit(limits=1)
-                _hand_over(blas)
+                _release_ownership(blas)
             self.holders += 1
         try:
             with nullcontext() if first else blas.limit(limits=1):  # some limits are per thread
@@ -53,22 +53,22 @@ class _SharedLimit:
                 self.holders = max(self.holders - 1, 0)
                 if not self.holders:
                     self.limit.restore_original_limits()
-                    _hand_over(blas)
+                    _release_ownership(blas)
 
-    def forget_parent(self) -> None:
-        """A forked child has none of the threads that held the lock or the limit."""
+    def reset_after_fork(self) -> None:
+        """Drop the lock and the limit: a forked child has none of the threads that held them."""
         if self.holders:
             self.limit.restore_original_limits()
         self.lock, self.holders = threading.Lock(), 0
 
 
-def _hand_over(blas: ThreadpoolController) -> None:
-    """threadpoolctl ignores other threads until the one that set a limit leaves a `with`."""
+def _release_ownership(blas: ThreadpoolController) -> None:
+    """Let other threads set limits: threadpoolctl ignores them until the owner exits a `with`."""
     with blas.limit():
         pass
 
 
-# Serial work is held to one thread too: sums then round alike for every n_jobs.
+# Serial work is limited too, so that sums round identically for every n_jobs.
 single_threaded_blas = _SharedLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=single_threaded_blas.forget_parent)
+    os.register_at_fork(after_in_child=single_threaded_blas.reset_after_fork)

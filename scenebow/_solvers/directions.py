@@ -1,7 +1,7 @@
-"""Newton directions: ``(penalty + Σ bend × [x, 1] [x, 1]ᵀ)⁻¹ × gradient``, for many classes.
+"""Newton directions: ``(penalty + Σ curvature × [x, 1] [x, 1]ᵀ)⁻¹ × gradient``, for many classes.
 
-Conjugate gradients serve all classes with one matrix product a step. A class goes to a direct
-solution once they have cost as much as that would.
+Preconditioned conjugate gradients (CG) serve all classes with one matrix product a step. A class
+switches to a direct solve once CG has cost as much as that would.
 """
 
 from functools import cached_property
@@ -10,140 +10,142 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from .._loops.arrays import Array, round_up
-from .._loops.newton import add_scatters
+from .._loops.newton import add_hessians
 from .problem import Problem
 from .rows import CentredRows
 
 # Costs are in multiplications of a large matrix product.
-_READING = 16  # a value of X, shared by the classes
-_PER_SAMPLE = 30
-_PER_CALL = 2e6
-_MOST_SIDE = 4096  # of a matrix to factorise, unless X is larger still
-_BIAS_PENALTY = 1e-4  # the objective has none; a faint one here keeps the matrix invertible
-_NARROW = 32  # up to this width, Python's calls cost more than a class's matrix
+_READ_COST = 16  # of one value of X, shared by the classes
+_SAMPLE_COST = 30
+_CALL_COST = 2e6
+_MAX_SIDE = 4096  # of a matrix to factorise, unless X is larger still
+_BIAS_PENALTY = 1e-4  # the objective has none; a small one keeps the Hessian invertible
+_NARROW = 32  # up to this width, Python's overhead costs more than building a class's Hessian
 
 
-class Directions:
-    """For one group of classes."""
+class NewtonDirections:
+    """Solves the Newton systems of one group of classes."""
 
     def __init__(
-        self, problem: Problem, rows: CentredRows, whitener: "Whitener", count: int
+        self, problem: Problem, rows: CentredRows, preconditioner: "Preconditioner", count: int
     ) -> None:
-        self._problem, self._rows, self._whitener = problem, rows, whitener
-        self._penalty = np.append(np.ones(rows.width), _BIAS_PENALTY / problem.bias_unit)
+        self._problem, self._rows, self._preconditioner = problem, rows, preconditioner
+        self._penalty = np.append(np.ones(rows.width), _BIAS_PENALTY / problem.bias_weight)
         self._is_narrow = rows.width <= _NARROW and not rows.is_sparse
         self._steps_needed = np.ones(count)
         self.passes = 0
 
     def find(
-        self, classes: Array, gradients: Array, bends: Array, accuracies: Array
+        self, classes: Array, gradients: Array, curvatures: Array, rtols: Array
     ) -> tuple[Array, Array]:
-        """Solve to these `accuracies`, as shares of the gradients, and tell which are exact."""
-        n_bent = np.count_nonzero(bends, axis=1)
-        budgets = self._direct_costs(n_bent) / self._step_cost(len(classes))
+        """Return the directions, to these relative residuals, and which were solved directly."""
+        n_active = np.count_nonzero(curvatures, axis=1)
+        budgets = self._direct_costs(n_active) / self._step_cost(len(classes))
         directions, is_solved = np.zeros_like(gradients), np.zeros(len(classes), bool)
         tried = np.flatnonzero(self._steps_needed[classes] < budgets)
         if len(tried):
             some = slice(None) if len(tried) == len(classes) else tried
-            directions[some], steps = self._iterate(
-                gradients[some], bends[some], accuracies[some], budgets[some], n_bent[some]
+            directions[some], steps = self._conjugate_gradients(
+                gradients[some], curvatures[some], rtols[some], budgets[some], n_active[some]
             )
             is_solved[some] = steps <= budgets[some]
             self._steps_needed[classes[some]] = np.where(is_solved[some], steps, 4 * steps)
         slots = np.flatnonzero(~is_solved)
         if self._is_narrow and len(slots):
-            directions[slots] = self._solve_narrow(gradients[slots], bends[slots])
+            directions[slots] = self._solve_narrow(gradients[slots], curvatures[slots])
             return directions, ~is_solved
         for slot in slots:
-            if not self._problem.abandoned.is_set():
-                directions[slot] = self._solve_directly(gradients[slot], bends[slot])
+            if not self._problem.cancelled.is_set():
+                directions[slot] = self._solve_directly(gradients[slot], curvatures[slot])
         return directions, ~is_solved
 
     def _step_cost(self, n_classes: int) -> float:
-        shared = (2 * _READING * self._rows.size + _PER_CALL) / n_classes
-        return 2 * self._rows.size + _PER_SAMPLE * self._rows.count + shared
+        shared = (2 * _READ_COST * self._rows.size + _CALL_COST) / n_classes
+        return 2 * self._rows.size + _SAMPLE_COST * self._rows.count + shared
 
-    def _direct_costs(self, n_bent: Array) -> Array:
+    def _direct_costs(self, n_active: Array) -> Array:
         if self._is_narrow:
-            return 6 * (n_bent + 8.0 * self._rows.width) * (self._rows.width + 3) ** 2
-        values, side = n_bent * float(self._rows.width), np.minimum(n_bent, self._rows.width)
-        products = np.where(self._rows.keeps_gram & (side == n_bent), 100 * side**2, values * side)
-        costs = products + 6 * _READING * values + side**3 / 1.5 + _PER_CALL
+            return 6 * (n_active + 8.0 * self._rows.width) * (self._rows.width + 3) ** 2
+        values, side = n_active * float(self._rows.width), np.minimum(n_active, self._rows.width)
+        uses_gram = self._rows.keeps_gram & (side == n_active)
+        products = np.where(uses_gram, 100 * side**2, values * side)
+        costs = products + 6 * _READ_COST * values + side**3 / 1.5 + _CALL_COST
         is_small = side * np.where(side < self._rows.width, self._rows.width, side) <= max(
-            _MOST_SIDE**2, self._rows.size / 8
+            _MAX_SIDE**2, self._rows.size / 8
         )
         return np.where(is_small, costs, np.inf)
 
-    def _iterate(
-        self, gradients: Array, bends: Array, accuracies: Array, budgets: Array, n_bent: Array
+    def _conjugate_gradients(
+        self, gradients: Array, curvatures: Array, rtols: Array, budgets: Array, n_active: Array
     ) -> tuple[Array, Array]:
-        """Conjugate gradients; and the steps that each class took, past its budget if it failed."""
-        whitened = (n_bent > self._rows.width) & self._whitener.is_worth(self.passes)
-        levels = bends.sum(axis=1, dtype=np.float64)
+        """Return the solutions and each class's step count, which is over budget if CG failed."""
+        use_full = (n_active > self._rows.width) & self._preconditioner.pays_off(self.passes)
+        totals = curvatures.sum(axis=1, dtype=np.float64)
         solutions, steps = np.zeros_like(gradients), np.zeros(len(gradients))
         left, residuals = np.arange(len(gradients)), gradients.copy()
-        moves = self._whitener.apply(residuals, levels, whitened)
-        energies = _dots(residuals, moves)
-        goals = accuracies**2 * energies
+        moves = self._preconditioner.apply(residuals, totals, use_full)
+        norms = _dots(residuals, moves)
+        goals = rtols**2 * norms
         for step in range(1, 2 * self._rows.width + 1000):
             changes = self._rows.scores(moves)
-            changes *= bends
-            bent = self._rows.sums(changes) + self._penalty * moves
-            lengths = (energies / _dots(moves, bent).clip(1e-300))[:, None]
+            changes *= curvatures
+            products = self._rows.weighted_sums(changes) + self._penalty * moves
+            lengths = (norms / _dots(moves, products).clip(1e-300))[:, None]
             solutions[left] += lengths * moves
-            residuals -= lengths * bent
-            smoothed = self._whitener.apply(residuals, levels[left], whitened[left])
-            earlier, energies = energies, _dots(residuals, smoothed)
-            moves = smoothed + (energies / earlier.clip(1e-300))[:, None] * moves
-            unsolved = energies > goals[left]
+            residuals -= lengths * products
+            preconditioned = self._preconditioner.apply(residuals, totals[left], use_full[left])
+            earlier, norms = norms, _dots(residuals, preconditioned)
+            moves = preconditioned + (norms / earlier.clip(1e-300))[:, None] * moves
+            unsolved = norms > goals[left]
             steps[left], self.passes = step + unsolved, self.passes + 1
             going = unsolved & (step + 1 <= budgets[left])
-            if not going.any() or self._problem.abandoned.is_set():
+            if not going.any() or self._problem.cancelled.is_set():
                 break
             if not going.all():
                 left, residuals, moves = left[going], residuals[going], moves[going]
-                bends, energies = bends[going], energies[going]
+                curvatures, norms = curvatures[going], norms[going]
         return solutions, steps
 
-    def _solve_narrow(self, gradients: Array, bends: Array) -> Array:
+    def _solve_narrow(self, gradients: Array, curvatures: Array) -> Array:
         side = self._rows.width + 1
-        matrices = np.zeros((len(bends), side, round_up(side, 4)))
-        add_scatters(self._rows.X, self._rows.mean, bends, matrices)
+        matrices = np.zeros((len(curvatures), side, round_up(side, 4)))
+        add_hessians(self._rows.X, self._rows.mean, curvatures, matrices)
         matrices = matrices[..., :side] * (1 + 1e-13 * np.eye(side)) + np.diag(self._penalty)
         return np.linalg.solve(matrices, gradients[..., None])[..., 0]
 
-    def _solve_directly(self, gradient: Array, bends: Array) -> Array:
-        """In the space of the samples on the margin, or of the features, whichever is smaller."""
-        used = np.flatnonzero(bends)
+    def _solve_directly(self, gradient: Array, curvatures: Array) -> Array:
+        """Factorise the Hessian or, with few active samples, use the Woodbury identity."""
+        used = np.flatnonzero(curvatures)
         if len(used) > self._rows.width:
-            matrix = _bordered_scatter(self._rows, bends) + np.diag(self._penalty)
-            return _solve(matrix, gradient)
+            matrix = _loss_hessian(self._rows, curvatures) + np.diag(self._penalty)
+            return _cholesky_solve(matrix, gradient)
         if not len(used):
             return gradient / self._penalty
-        rows, reach, plain = self._rows.take(used), 1 / self._penalty[-1], gradient / self._penalty
+        rows, scaled = self._rows.take(used), gradient / self._penalty
+        inverse_penalty = 1 / self._penalty[-1]
         matrix = (
             self._rows.kept_gram.take(used, 0).take(used, 1)
             if self._rows.keeps_gram
             else rows @ rows.T
         )
-        matrix += reach
-        matrix.flat[:: len(used) + 1] += 1 / bends[used].astype(np.float64)
-        factors = _solve(matrix, rows @ plain[:-1] + plain[-1])
-        return plain - np.append(factors @ rows, reach * factors.sum())
+        matrix += inverse_penalty
+        matrix.flat[:: len(used) + 1] += 1 / curvatures[used].astype(np.float64)
+        factors = _cholesky_solve(matrix, rows @ scaled[:-1] + scaled[-1])
+        return scaled - np.append(factors @ rows, inverse_penalty * factors.sum())
 
 
-class Whitener:
-    """Guesses that a class's samples on the margin are spread like all the samples."""
+class Preconditioner:
+    """Approximates each Hessian by giving the active samples the covariance of all samples."""
 
     def __init__(self, problem: Problem, rows: CentredRows) -> None:
         self._problem, self._rows = problem, rows
         cost = min(rows.count, 20 * rows.width) * rows.width**2 / 2 + 10 * rows.width**3
         self._cost_in_passes = (
-            cost / (2 * _READING * max(rows.size, 1)) if rows.width <= _MOST_SIDE else np.inf
+            cost / (2 * _READ_COST * max(rows.size, 1)) if rows.width <= _MAX_SIDE else np.inf
         )
 
-    def is_worth(self, passes: int) -> bool:
-        """Whether so much has been spent without it that making it would repay."""
+    def pays_off(self, passes: int) -> bool:
+        """Whether the passes so far have cost as much as the eigendecomposition would."""
         return passes + 1 >= self._cost_in_passes
 
     @cached_property
@@ -154,15 +156,15 @@ class Whitener:
         variances, axes = np.linalg.eigh(self._rows.scatter(weights))
         return variances.clip(0) + np.finfo(variances.dtype).eps * variances[-1], axes
 
-    def apply(self, vectors: Array, levels: Array, whitened: Array) -> Array:
-        """Divide by the guessed matrix, whose bends sum to `levels`; a diagonal one elsewhere."""
-        result = vectors / (1 + levels * self._problem.variance / self._rows.width)[:, None]
-        result[:, -1] = vectors[:, -1] / (levels + _BIAS_PENALTY / self._problem.bias_unit)
-        if whitened.any():
+    def apply(self, vectors: Array, totals: Array, use_full: Array) -> Array:
+        """Solve for curvatures that sum to `totals`: fully where `use_full`, else diagonally."""
+        result = vectors / (1 + totals * self._problem.variance / self._rows.width)[:, None]
+        result[:, -1] = vectors[:, -1] / (totals + _BIAS_PENALTY / self._problem.bias_weight)
+        if use_full.any():
             variances, axes = self._spectrum
-            turned = vectors[whitened, :-1].astype(axes.dtype) @ axes
-            turned /= 1 + levels[whitened, None] * variances
-            result[whitened, :-1] = turned @ axes.T
+            rotated = vectors[use_full, :-1].astype(axes.dtype) @ axes
+            rotated /= 1 + totals[use_full, None] * variances
+            result[use_full, :-1] = rotated @ axes.T
         return result
 
 
@@ -170,18 +172,18 @@ def _dots(first: Array, second: Array) -> Array:
     return np.einsum("ij,ij->i", first, second)
 
 
-def _bordered_scatter(rows: CentredRows, weights: Array) -> Array:
+def _loss_hessian(rows: CentredRows, weights: Array) -> Array:
     matrix = np.empty((rows.width + 1,) * 2)
     matrix[:-1, :-1] = rows.scatter(weights)
-    matrix[-1] = matrix[:, -1] = rows.sums(weights[None])[0]
+    matrix[-1] = matrix[:, -1] = rows.weighted_sums(weights[None])[0]
     return matrix
 
 
-def _solve(matrix: Array, vector: Array) -> Array:
-    """Rounding can leave the matrix just short of positive; then stiffen its diagonal."""
-    for extra in np.logspace(-14, 0, 8):
+def _cholesky_solve(matrix: Array, vector: Array) -> Array:
+    """Solve, adding jitter to the diagonal if rounding left the matrix not positive definite."""
+    for jitter in np.logspace(-14, 0, 8):
         try:
             return cho_solve(cho_factor(matrix.T, check_finite=False), vector, check_finite=False)
         except LinAlgError:
-            matrix[np.diag_indices(len(matrix))] *= 1 + extra
+            matrix[np.diag_indices(len(matrix))] *= 1 + jitter
     return vector / matrix.diagonal()

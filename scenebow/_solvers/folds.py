@@ -1,4 +1,4 @@
-"""Training samples that are set aside in turn, to see how a model treats new ones."""
+"""Stratified folds for the cross-validation inside a fit."""
 
 import hashlib
 from typing import Any
@@ -8,31 +8,31 @@ from scipy import sparse
 
 from .._loops.arrays import Array, Indices
 
-_MOST_FOLDS = 5
-_MOST_SVMS = 150  # in all folds together; more classes get fewer and larger folds
-_ENOUGH = 1200  # samples, for a temperature or a threshold
+_MAX_FOLDS = 5
+_MAX_SVMS = 150  # in all folds together; more classes get fewer and larger folds
+_TARGET_SIZE = 1200  # held-out samples: enough to fit a temperature or a threshold
 
 
-def merge_repeats(X: Any, labels: Indices, weights: Array) -> Array:
-    """Weights under which a row's first copy in a class has those of all its copies.
+def merge_duplicates(X: Any, labels: Indices, weights: Array) -> Array:
+    """Sample weights that move the weight of a class's duplicate rows onto their first copy.
 
     The SVMs stay the same, and no held-out row has a copy left in training.
     """
     used = np.flatnonzero(weights)
-    _, groups, counts = np.unique(_sketches(X)[used], return_inverse=True, return_counts=True)
+    _, groups, counts = np.unique(_row_hashes(X)[used], return_inverse=True, return_counts=True)
     owners, first_copies = used.copy(), {}  # type: ignore[var-annotated]
-    for place in np.flatnonzero(counts[groups] > 1):
-        index = used[place]
-        owners[place] = first_copies.setdefault((labels[index], _digest(X, index)), index)
+    for position in np.flatnonzero(counts[groups] > 1):
+        index = used[position]
+        owners[position] = first_copies.setdefault((labels[index], _digest(X, index)), index)
     return np.bincount(owners, weights[used], minlength=len(weights))
 
 
-def _sketches(X: Any) -> Array:
-    """A number for each row that tells nearly all apart, so that few are read whole."""
+def _row_hashes(X: Any) -> Array:
+    """A cheap hash of each row, a random projection, so that few rows need a full digest."""
     if sparse.issparse(X):
         return X @ np.random.default_rng(0).random(X.shape[1])
     some = X[:, :: 1 + X.shape[1] // 64]
-    # Not through BLAS, whose rounding depends on a row's place.
+    # Not BLAS, whose rounding depends on a row's position.
     return np.einsum("ij,j->i", some, np.random.default_rng(0).random(some.shape[1]))
 
 
@@ -44,9 +44,9 @@ def _digest(X: Any, index: int) -> bytes:
 
 
 def held_out_folds(labels: Indices, weights: Array) -> list[Indices]:
-    """Disjoint sets of samples, each with a part of every class, until there are enough.
+    """Disjoint stratified folds, only as many as it takes to hold out enough samples.
 
-    A class's only sample is never set aside, nor is one that weighs nothing.
+    A class's only sample is never held out, nor is a sample of zero weight.
     """
     used = np.flatnonzero(weights)
     used = used[np.bincount(labels[used])[labels[used]] > 1]
@@ -56,21 +56,21 @@ def held_out_folds(labels: Indices, weights: Array) -> list[Indices]:
     _, starts, classes, sizes = np.unique(
         labels[used], return_index=True, return_inverse=True, return_counts=True
     )
-    n_folds = min(max(_MOST_SVMS // len(sizes), 1), _MOST_FOLDS, sizes.max())
-    stride = max(n_folds, 2, min(len(used) // _ENOUGH, _MOST_FOLDS))
-    strides = np.maximum(stride, sizes * min(len(sizes), _ENOUGH) // (2 * _ENOUGH))
-    turns = (np.arange(len(used)) - starts[classes]) % strides[classes]
+    n_folds = min(max(_MAX_SVMS // len(sizes), 1), _MAX_FOLDS, sizes.max())
+    stride = max(n_folds, 2, min(len(used) // _TARGET_SIZE, _MAX_FOLDS))
+    strides = np.maximum(stride, sizes * min(len(sizes), _TARGET_SIZE) // (2 * _TARGET_SIZE))
+    fold_ids = (np.arange(len(used)) - starts[classes]) % strides[classes]
     folds: list[Indices] = []
-    for turn in range(n_folds):
-        folds.append(np.sort(used[turns == turn]))
-        # Classes count alike, so the small ones decide how much the samples are worth.
-        if len(sizes) ** 2 / np.sum(1 / np.bincount(classes[turns <= turn])) > _ENOUGH - 1:
+    for k in range(n_folds):
+        folds.append(np.sort(used[fold_ids == k]))
+        # Classes count equally, so the small ones limit the effective sample size.
+        if len(sizes) ** 2 / np.sum(1 / np.bincount(classes[fold_ids <= k])) > _TARGET_SIZE - 1:
             break
     return folds
 
 
-def held_out_counts(folds: list[Indices], labels: Indices, weights: Array) -> Array:
-    """Weights under which held-out samples stand for their whole class. Others get 0.
+def held_out_weights(folds: list[Indices], labels: Indices, weights: Array) -> Array:
+    """Weights that give each class's held-out samples the whole class's share. Others get 0.
 
     They sum to Kish's effective sample size.
     """

@@ -13,14 +13,14 @@ from scipy import sparse
 from .._loops.arrays import Array
 
 FORMAT2_ATTRIBUTES = ("feature_sizes_", "class_directions_", "measure_standards_")
-_VALUES_A_PART = 2**18
+_CHUNK_VALUES = 2**18
 
 
 def format2_scores(X: Any, feature_sizes: Array, directions: Array, standards: Array) -> Array:
-    """Near 0 for a usual row, and about -1 for an unusual one."""
+    """Novelty scores: near 0 for a typical row, and about -1 for an unusual one."""
     scales = 1 / (feature_sizes + (0.1 * feature_sizes.mean() or 1))
     energies, commonness = _unit(_unit(feature_sizes) ** 2), np.log(scales.max() / scales)
-    measures, size = [], max(16, _VALUES_A_PART // X.shape[1])
+    measures, size = [], max(16, _CHUNK_VALUES // X.shape[1])
     for start in range(0, X.shape[0], size):
         rows = X[start : start + size]
         rows = rows.toarray() if sparse.issparse(rows) else rows

@@ -1,4 +1,4 @@
-"""One-vs-all linear SVMs: which solver gets which class."""
+"""One-vs-all linear SVMs: each class goes to dual coordinate descent, Newton's method or both."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,8 +13,8 @@ from .._runtime.memory import free_memory
 from .._runtime.parallel import map_threads
 from .._runtime.progress import with_progress
 from .._runtime.threads import single_threaded_blas
-from .descent import Descent
-from .directions import Whitener
+from .descent import DualDescent
+from .directions import Preconditioner
 from .newton import solve_group
 from .problem import Problem, Solution
 from .rows import CentredRows, RowSpace
@@ -34,7 +34,7 @@ class Settings(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """The weights and biases of all classes, and how they came about."""
+    """The weights and biases of all classes, with the solver's pass count and convergence."""
 
     coef: Array
     intercept: Array
@@ -54,33 +54,34 @@ class Trainer:
         self.labels, self.weights, self._settings = labels, weights, settings
         self._targets = [1] if labels.max() == 1 else list(range(labels.max() + 1))
         self._shares, self._dtype = weights / weights.sum(), X.dtype
-        X = X.astype(np.float64, copy=False) if sparse.issparse(X) else X  # never centred exactly
-        self.rows, self.squared_lengths, self.unit = _centred(X, self._shares)
+        X = X.astype(np.float64, copy=False) if sparse.issparse(X) else X  # no `exact` for these
+        self.rows, self.squared_norms, self.unit = _centred(X, self._shares)
         noise = 1e-14 * float(self.rows.mean @ self.rows.mean) if self.rows.is_sparse else 0
-        variance = float(self._shares @ self.squared_lengths)
+        variance = float(self._shares @ self.squared_norms)
         self._variance = variance if variance > noise else 1.0  # constant features have no scale
         self.scale_lam = float(self._variance * self.unit**2 / weights.sum())
-        # 1 where any labels can be fitted exactly, and near 0 with many samples to a feature.
+        # 1 if any labelling is linearly separable; near 0 with many more samples than features.
         self.separability = min(1, X.shape[1] / int(np.count_nonzero(weights)))
 
     def shrinkage(self, lam: float) -> float:
-        """About how much of its margin the penalty leaves a lone sample: from 1 to 0."""
+        """The approximate margin, from 1 to 0, that an isolated sample reaches under this λ."""
         return 1 / (1 + lam / self.scale_lam / 2)
 
     def fit(self, lam: float, is_calibrated: bool = False) -> Fit:
-        """Train each class against the rest. Calibration magnifies small scores' errors too."""
+        """Train each class against the rest. Calibration scales errors up, so it tightens `tol`."""
         tol = self._settings.tol * (min(1, 10 * self.shrinkage(lam)) if is_calibrated else 1)
         problem = self._problem(lam, self._shares, tol)
         solutions = self._solve(problem, self._settings.title)
         is_dual = np.array([solution.is_dual for solution in solutions])
         coef = np.empty((len(solutions), self.rows.width), self._dtype)
         if is_dual.any():
-            rows = self.rows.exact() if _is_far(problem, self.rows) else self.rows
-            coef[is_dual] = rows.sums(_weights(solutions, is_dual).astype(rows.dtype))[:, :-1]
+            rows = self.rows.exact() if _has_large_mean(problem, self.rows) else self.rows
+            dual_coefs = _weights(solutions, is_dual).astype(rows.dtype)
+            coef[is_dual] = rows.weighted_sums(dual_coefs)[:, :-1]
         if not is_dual.all():
             coef[~is_dual] = _weights(solutions, ~is_dual)
         biases = np.array([solution.model[-1] for solution in solutions])
-        if problem.stiffness > 1e5:  # a margin that rounding left short of 1 would cost dearly
+        if problem.curvature_ratio > 1e5:  # a margin rounded to just under 1 would add a large loss
             coef *= 1 + 64 * np.finfo(self._dtype).eps
             biases *= 1 + 64 * np.finfo(self._dtype).eps
         intercept = biases - np.einsum("ij,j->i", coef, self.rows.mean, dtype=np.float64)
@@ -89,14 +90,14 @@ class Trainer:
         return Fit(coef, intercept, int(passes), all(s.converged for s in solutions))
 
     def held_out_scores(self, lam: float, fold: Indices) -> Array:
-        """The fold's scores under models for which it weighs nothing, so that no row is copied."""
+        """Score the fold with models trained without it: its weights are 0, so no row is copied."""
         shares = self._shares.copy()
         shares[fold] = 0
         tol = max(self._settings.tol, _FOLD_TOL) * min(1, 2 * self.shrinkage(lam))
         solutions = self._solve(self._problem(lam, shares, tol))
         is_dual = np.array([solution.is_dual for solution in solutions])
         scores, parts = np.empty((len(fold), len(solutions))), self._parts(fold)
-        with single_threaded_blas():  # its idle threads would spin beside the next fold's
+        with single_threaded_blas():  # idle BLAS threads would busy-wait during the next fold
             if is_dual.any() and (gram := self._gram) is not None:
                 factors = _weights(solutions, is_dual).astype(gram.dtype)
                 scores[:, is_dual] = np.vstack([gram[part] @ factors.T for part in parts])
@@ -106,10 +107,10 @@ class Trainer:
         return scores + [solution.model[-1] for solution in solutions]
 
     def products(self, factors: Any) -> Array:
-        """Each row of `factors` gives a sum of centred rows. Multiply those by every row."""
+        """``factors @ gram``, whether or not the Gram matrix is stored."""
         if self._gram is not None:
             return factors.astype(self._gram.dtype) @ self._gram
-        sums = self.rows.sums(factors.astype(self.rows.dtype))
+        sums = self.rows.weighted_sums(factors.astype(self.rows.dtype))
         sums[:, -1] = 0
         return self.rows.scores(sums)
 
@@ -118,13 +119,13 @@ class Trainer:
         return np.array_split(fold, min(len(fold), 1 + len(fold) * size // _GROUP_VALUES))
 
     def _problem(self, lam: float, shares: Array, tol: float) -> Problem:
-        # Past these, no score changes by more than its rounding.
+        # Beyond these limits, scores change only by rounding error.
         lam = min(max(lam / self.unit**2, 1e-15 * self._variance), 1e15 * self._variance)
         return Problem(self.labels, shares / lam, self._settings.is_squared, self._variance, tol)
 
     @cached_property
     def _gram(self) -> Array | None:
-        if self.rows.is_sparse or not _gram_repays(self.rows, len(self._targets)):
+        if self.rows.is_sparse or not _gram_pays_off(self.rows, len(self._targets)):
             return None
         return self.rows.gram(self._settings.title and "Comparing samples")
 
@@ -133,41 +134,41 @@ class Trainer:
         return RowSpace(self.rows.exact())
 
     def _solve(self, problem: Problem, title: str | None = None) -> list[Solution]:
-        # A class whose samples all weigh nothing is never chosen.
+        # A class of zero total weight is never predicted.
         absent = Solution(np.append(np.zeros(self.rows.width), -1), 0, True)
         solutions, max_iter = dict.fromkeys(self._targets, absent), self._settings.max_iter
         totals = np.bincount(problem.labels, problem.costs)
         targets = [target for target in self._targets if totals[target]]
-        patience = min(max_iter, _patience(problem, self.rows))
+        n_passes = min(max_iter, _descent_passes(problem, self.rows))
         try:
-            if patience:
-                descent = Descent(problem, self.rows, self.squared_lengths, self._gram)
-                found = self._map(partial(descent.solve, patience), targets, title, " SVMs")
+            if n_passes:
+                descent = DualDescent(problem, self.rows, self.squared_norms, self._gram)
+                found = self._map(partial(descent.solve, n_passes), targets, title, " SVMs")
                 solutions.update(zip(targets, found, strict=True))
-            slow = [target for target in targets if not (patience and solutions[target].converged)]
-            if slow and patience < max_iter:
-                found = self._by_newton(problem, slow, max_iter - patience, title)
+            slow = [target for target in targets if not (n_passes and solutions[target].converged)]
+            if slow and n_passes < max_iter:
+                found = self._run_newton(problem, slow, max_iter - n_passes, title)
                 for target, solution in zip(slow, found, strict=True):
                     passes = solutions[target].passes + solution.passes
                     solutions[target] = solution._replace(passes=passes)
         finally:
-            problem.abandoned.set()  # after Ctrl-C, threads are still at work
+            problem.cancelled.set()  # stops the threads that are still running after Ctrl-C
         return list(solutions.values())
 
-    def _by_newton(
-        self, problem: Problem, targets: list[int], most_passes: int, title: str | None
+    def _run_newton(
+        self, problem: Problem, targets: list[int], max_passes: int, title: str | None
     ) -> list[Solution]:
         rows = self.rows
         is_wide = rows.count < rows.width and (
-            rows.count <= 4096 or _gram_repays(rows, len(targets))
+            rows.count <= 4096 or _gram_pays_off(rows, len(targets))
         )
         if is_wide:
             rows = self._row_space.coordinates
-        elif _rounds_badly(problem, rows):
+        elif _needs_exact_rows(problem, rows):
             rows = rows.exact()
         n_groups = math.ceil(len(targets) / min(128, max(16, _GROUP_VALUES // rows.count)))
         groups = [group.tolist() for group in np.array_split(targets, n_groups)]
-        solve = partial(solve_group, problem, rows, Whitener(problem, rows), most_passes)
+        solve = partial(solve_group, problem, rows, Preconditioner(problem, rows), max_passes)
         with single_threaded_blas():
             solutions = [s for group in self._map(solve, groups, title, " groups") for s in group]
         if not is_wide:
@@ -187,47 +188,47 @@ def _weights(solutions: list[Solution], chosen: Array) -> Array:
 
 
 def _centred(X: Any, shares: Array) -> tuple[CentredRows, Array, float]:
-    """The rows and their squared lengths, in a unit in which their products stay in range."""
+    """The centred rows, their squared norms, and the divisor that keeps products in range."""
     rows = CentredRows.of(X, shares)
-    lengths = rows.squared_lengths()
-    if 1e-16 < lengths.max() < 1e16:
-        return rows, lengths, 1.0
+    norms = rows.squared_norms()
+    if 1e-16 < norms.max() < 1e16:
+        return rows, norms, 1.0
     largest, widest = float(max(X.max(), -X.min())) or 1.0, 1e30 if X.dtype == np.float32 else 1e100
     if not 1 / widest < largest < widest:
         raise ValueError(
             f"The largest feature is {largest:g}, too far from 1 to train on in {X.dtype}. "
             "Rescale the features."
         )
-    unit = 2.0 ** math.frexp(largest)[1]  # a power of two rounds nothing
+    unit = 2.0 ** math.frexp(largest)[1]  # dividing by a power of two is exact
     X = X / X.dtype.type(unit)
     rows = CentredRows.of(X, shares)
-    return rows, rows.squared_lengths(), unit
+    return rows, rows.squared_norms(), unit
 
 
-def _is_far(problem: Problem, rows: CentredRows) -> bool:
-    """Whether centring after a product, and not before it, would lose too many digits."""
+def _has_large_mean(problem: Problem, rows: CentredRows) -> bool:
+    """Whether the mean is so large that implicit centring would lose digits to cancellation."""
     offset = float(np.square(rows.mean, dtype=np.float64).sum()) / problem.variance
     return offset > (1e3 if rows.dtype == np.float32 else 1e10)
 
 
-def _rounds_badly(problem: Problem, rows: CentredRows) -> bool:
-    """Whether the plain products would be too rough for Newton's method."""
-    is_delicate = problem.stiffness > 1e4 and rows.count < 5 * rows.width
-    return _is_far(problem, rows) or (is_delicate and rows.dtype == np.float32)
+def _needs_exact_rows(problem: Problem, rows: CentredRows) -> bool:
+    """Whether implicitly centred products are too inaccurate for Newton's method."""
+    is_ill_conditioned = problem.curvature_ratio > 1e4 and rows.count < 5 * rows.width
+    return _has_large_mean(problem, rows) or (is_ill_conditioned and rows.dtype == np.float32)
 
 
-def _gram_repays(rows: CentredRows, n_classes: int) -> bool:
-    """It must also be no larger than the features, unless it is small, and fit in memory."""
+def _gram_pays_off(rows: CentredRows, n_classes: int) -> bool:
+    """Whether a Gram matrix saves time, fits in memory, and is small or no larger than X."""
     if rows.count > min(8 * rows.width, max(rows.width, 4096), 500 * n_classes):
         return False
     return rows.count <= 4096 or 1.2 * rows.count**2 * rows.dtype.itemsize < free_memory()
 
 
-def _patience(problem: Problem, rows: CentredRows) -> int:
-    """The passes that descent gets before Newton's method takes over."""
+def _descent_passes(problem: Problem, rows: CentredRows) -> int:
+    """The number of passes of coordinate descent before Newton's method takes over."""
     if rows.is_sparse:  # its passes are cheap, and Newton's are not
-        return 0 if _is_far(problem, rows) else 300
-    if not problem.is_squared:  # Newton's method has many problems to solve
+        return 0 if _has_large_mean(problem, rows) else 300
+    if not problem.is_squared:  # the augmented Lagrangian needs many Newton solves
         return 300
-    is_nearly_quadratic = problem.stiffness < 0.3 and rows.count > rows.width
+    is_nearly_quadratic = problem.curvature_ratio < 0.3 and rows.count > rows.width
     return 0 if is_nearly_quadratic or rows.count > 12 * rows.width else 100

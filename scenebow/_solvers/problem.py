@@ -1,4 +1,4 @@
-"""What the SVM's solvers share."""
+"""The problem and solution types that the SVM's solvers share."""
 
 import threading
 from dataclasses import dataclass, field
@@ -16,23 +16,23 @@ class Problem:
     is_squared: bool
     variance: float  # of the rows, summed over the features
     tol: float
-    abandoned: threading.Event = field(default_factory=threading.Event)  # threads watch this
+    cancelled: threading.Event = field(default_factory=threading.Event)  # polled by the workers
 
     @property
-    def stiffness(self) -> float:
-        """How much more one sample's loss bends the objective than the penalty does."""
+    def curvature_ratio(self) -> float:
+        """One sample's loss curvature over the regulariser's: a measure of ill-conditioning."""
         return 2 * self.variance * float(self.costs.sum()) / len(self.costs)
 
     @property
-    def bias_unit(self) -> float:
-        """The square of a constant feature that weighs about as much as the real ones."""
+    def bias_weight(self) -> float:
+        """The squared ``intercept_scaling``, chosen to be on the scale of the real features."""
         return max(self.variance / 32, 1 / float(self.costs.sum()))
 
 
 class Solution(NamedTuple):
-    """One class's ``[weights, bias]`` on centred rows, and the passes over them that it took."""
+    """One class's ``[weights, bias]`` on centred rows, and the number of passes that it took."""
 
     model: Array
     passes: int
     converged: bool
-    is_dual: bool = False  # the weights are a factor for each row, and not for each feature
+    is_dual: bool = False  # the weights are dual coefficients, one for each row

@@ -10,12 +10,12 @@ from .calibration import Calibration, fit_calibration
 from .folds import held_out_folds
 from .linear_svm import Trainer
 
-AUTO_LAMS = (1 / 16, 1 / 2, 2, 8)  # times "scale"; the more labels are wrong, the later the best
-_LEAST_GAIN = 0.5  # in log-likelihood, for which a stronger penalty is taken
+AUTO_LAMS = (1 / 16, 1 / 2, 2, 8)  # times "scale"; noisier labels need larger values
+_MIN_IMPROVEMENT = 0.5  # in log-likelihood, to prefer a larger λ
 
 
 class Validation(NamedTuple):
-    """One λ, and how its models score samples that they never saw."""
+    """A value of λ, with its folds and the calibration fitted to their held-out scores."""
 
     lam: float
     folds: list[Indices]
@@ -23,14 +23,14 @@ class Validation(NamedTuple):
 
 
 def validate(trainer: Trainer, lams: Sequence[float], title: str | None) -> Validation:
-    """Try `lams` in turn, for as long as each makes the held-out labels likelier."""
+    """Try `lams` in order until the held-out log-likelihood stops improving; return the best."""
     folds, tried = held_out_folds(trainer.labels, trainer.weights), list[Validation]()
     for lam in lams:
         shown = with_progress(folds, len(folds), title, " folds")
         scores = [trainer.held_out_scores(lam, fold) for fold in shown]
         with single_threaded_blas():
             calibration = fit_calibration(trainer, lam, folds, scores)
-        if tried and calibration.loss > tried[-1].calibration.loss - _LEAST_GAIN:
+        if tried and calibration.loss > tried[-1].calibration.loss - _MIN_IMPROVEMENT:
             break
         tried.append(Validation(lam, folds, calibration))
     return tried[-1]

@@ -1,4 +1,4 @@
-"""Walking a folder, and telling pictures from what lies beside them."""
+"""Walking a folder, and telling pictures from other files."""
 
 import os
 import unicodedata
@@ -8,7 +8,7 @@ from .._pictures.pillow_images import has_heic_plugin
 
 _CLUTTER = "__macosx|__pycache__|@eadir|$recycle.bin|thumbs.db|desktop.ini|icon\r".split("|")  # noqa: SIM905
 # Fixed lists: what Pillow and mimetypes have registered depends on what else was imported.
-_NOTES = frozenset(
+_TEXT_EXTENSIONS = frozenset(
     "txt md rst csv tsv json jsonl xml xmp aae yaml yml toml log htm html css js py bat c h".split()  # noqa: SIM905
 )
 _PICTURES = frozenset(
@@ -19,8 +19,8 @@ _PICTURES = frozenset(
 _HEIC = ("heic", "heif", "hif")
 
 
-def plain_name(name: str) -> str:
-    """The name as typed: macOS stores an accent apart from its letter."""
+def nfc_name(name: str) -> str:
+    """The name in Unicode NFC, since macOS stores accents decomposed."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -34,29 +34,29 @@ def _extension(path: str) -> str:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    """The entry's own test is free, but raises for a link that leads to itself."""
+    """Whether it is a folder. ``entry.is_dir()`` is free, but raises on a symbolic link loop."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def _is_ignored(entry: os.DirEntry[str]) -> bool:
     name = entry.name.lower()
-    is_note = _extension(name) in _NOTES or name in ("readme", "license")
-    return name.startswith(".") or name in _CLUTTER or (is_note and not _is_folder(entry))
+    is_text = _extension(name) in _TEXT_EXTENSIONS or name in ("readme", "license")
+    return name.startswith(".") or name in _CLUTTER or (is_text and not _is_folder(entry))
 
 
 def walk(
     folder: str,
     on_error: Callable[[OSError], None] | None = None,
     place: tuple[str, ...] = (),
-    above: frozenset[str] = frozenset(),
+    parents: frozenset[str] = frozenset(),
 ) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each file in sorted order, after the names of the folders down to it.
+    """Yield ``(folder names from the root, path)`` for each file, in sorted order.
 
-    A folder with nothing in it gives its own path, which ends in a separator. One that cannot be
-    listed goes to `on_error`, or else raises.
+    An empty folder yields its own path, which ends in a separator. One that cannot be listed goes
+    to `on_error`, or else raises.
     """
     real = os.path.realpath(folder)
-    if real in above:  # a symbolic link can lead back up
+    if real in parents:  # a symbolic link can lead back up
         return
     try:
         with os.scandir(folder) as found:
@@ -68,8 +68,8 @@ def walk(
         return
     if not entries:
         yield place, folder + os.sep
-    for entry in sorted(entries, key=lambda entry: (plain_name(entry.name), entry.name)):
+    for entry in sorted(entries, key=lambda entry: (nfc_name(entry.name), entry.name)):
         if _is_folder(entry):
-            yield from walk(entry.path, on_error, (*place, plain_name(entry.name)), above | {real})
+            yield from walk(entry.path, on_error, (*place, nfc_name(entry.name)), parents | {real})
         else:
             yield place, entry.path

@@ -56,7 +56,7 @@ def load_image_folder(
     check_count("depth", depth, None)
     root = Path(root).expanduser().absolute()
     files = [(place, path, is_picture(path)) for place, path in walk(str(root))]
-    files.sort(key=lambda file: bool(file[0]))  # the warning starts with what lies loose
+    files.sort(key=lambda file: bool(file[0]))  # the warning lists the root's own files first
     places = {place for place, _, readable in files if readable}
     classes = find_classes(root, places) if depth is None else classes_at(depth, places)
     paths, labels, skipped = [], [], []
@@ -80,7 +80,7 @@ def load_image_folder(
 
 
 def collection(data: Any, labels: Any, return_X_y: bool, **more: Any) -> Any:
-    """What every loader returns."""
+    """A loader's result: ``(data, target)`` or a ``Bunch``."""
     target = np.array(labels)
     if return_X_y:
         return data, target

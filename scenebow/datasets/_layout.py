@@ -17,7 +17,7 @@ def find_classes(root: Path, places: set[Place]) -> dict[Place, str]:
     """The class of each of the places that hold pictures, if it has one."""
     places = places - {()}
     tops = {place[0] for place in places}
-    _refuse_splits(root, places, tops)
+    _check_no_splits(root, places, tops)
     letters = {top for top in tops if len(top) == 1 and top.isalpha()}
     filed = {place for place in places if place[0] in letters and place[1:]}
     n_strays = sum((letter,) in places for letter in letters)
@@ -32,15 +32,15 @@ def find_classes(root: Path, places: set[Place]) -> dict[Place, str]:
 
 
 def _is_filed_by_letter(place: Place) -> bool:
-    """As SUN397 and Places365 are: a/abbey, and c/church/indoor."""
+    """Whether a class is under its initial, as in SUN397 and Places365: c/church/indoor."""
     return place[1].lower().startswith(place[0].lower())
 
 
-def _refuse_splits(root: Path, places: set[Place], tops: set[str]) -> None:
-    """Splits differ only in that word, as seg_train and seg_test do; train alone is a scene."""
-    rests = {name: _SPLIT.sub("*", name.lower(), count=1) for name in tops}
-    counts = Counter(rests.values())
-    splits = sorted(name for name in tops if "*" in rests[name] and counts[rests[name]] > 1)
+def _check_no_splits(root: Path, places: set[Place], tops: set[str]) -> None:
+    """Raise if the folders are splits, like seg_train and seg_test. A lone train can be a class."""
+    patterns = {name: _SPLIT.sub("*", name.lower(), count=1) for name in tops}
+    counts = Counter(patterns.values())
+    splits = sorted(name for name in tops if "*" in patterns[name] and counts[patterns[name]] > 1)
     trains = [name for name in tops if re.fullmatch(r"train(ing)?[\W_\d]*", name.lower())]
     holds_classes = len({place[1] for place in places if place[0] in trains and place[1:]}) > 1
     if list(counts) == ["*"] or (holds_classes and len(tops) <= 3):

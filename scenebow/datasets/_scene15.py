@@ -51,7 +51,7 @@ def fetch_scene15(data_home: str | os.PathLike[str] | None = None, return_X_y: b
     home = Path(get_data_home(data_home))
     folder, archive = home / "scene15", home / "scene_categories.zip"
     if not folder.is_dir():
-        # Files get their final names only when whole, so an interrupted run misleads no later one.
+        # Rename only complete files, so that an interrupted run leaves nothing partial behind.
         with tempfile.TemporaryDirectory(dir=home) as scratch:
             if archive.exists():
                 _verify(archive)
