@@ -23,8 +23,6 @@ from .vlad import VLADEncoder
 
 __version__ = "0.2.0"
 
-SIFTRecord = FeatureRecord
-
 __all__ = [
     "BagOfWordsEncoder",
     "BlankPictureWarning",
@@ -41,7 +39,6 @@ __all__ = [
     "OneVsAllSVM",
     "PerClassShuffleSplit",
     "PictureLabel",
-    "SIFTRecord",
     "ScenePipeline",
     "TinyImageTransformer",
     "VLADEncoder",

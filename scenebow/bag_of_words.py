@@ -1,21 +1,22 @@
 """Histograms of nearest visual words."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ._encoding.caching import PictureCache
-from ._encoding.encoder import Encoder
-from ._encoding.histogram import HistogramCodebook
-from ._encoding.kmeans import fit_centres
-from ._encoding.sampling import Sample
+from ._codebooks.histogram import HistogramCodebook
+from ._codebooks.kmeans import fit_centres
 from ._extraction.features import LARGEST_VALUE
-from ._extraction.items import Item
+from ._rows.caching import PictureCache
 from ._runtime.checks import check_choice, is_filled_sequence, is_number, require
 from ._runtime.progress import bar_title
+from ._transformers.encoder import Encoder
+from ._transformers.sampling import Sample, Sampler
 
 
+@dataclass(eq=False, repr=False)
 class BagOfWordsEncoder(Encoder):
     """Count how many of a picture's descriptors lie nearest to each visual word.
 
@@ -90,36 +91,20 @@ class BagOfWordsEncoder(Encoder):
     _samples_per_word = 100
     _added_in_format_2: ClassVar = Encoder._added_in_format_2 | {"pyramid_weights": None}
 
-    def __init__(
-        self,
-        vocab_size: int = 400,
-        samples_per_image: int | str | None = "auto",
-        norm: str | None = "hellinger",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        *,
-        vocabulary: Any = None,
-        pyramid: Sequence[tuple[int, int]] = ((1, 1),),
-        pyramid_weights: Sequence[float] | None = None,
-        scale_groups: int = 1,
-        append: Any = None,
-        nuisance: int = 0,
-        memory: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.vocab_size = vocab_size
-        self.samples_per_image = samples_per_image
-        self.norm = norm
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.vocabulary = vocabulary
-        self.pyramid = pyramid
-        self.pyramid_weights = pyramid_weights
-        self.scale_groups = scale_groups
-        self.append = append
-        self.nuisance = nuisance
-        self.memory = memory
-        self.verbose = verbose
+    vocab_size: int = 400
+    samples_per_image: int | str | None = "auto"
+    norm: str | None = "hellinger"
+    random_state: Any = None
+    n_jobs: int | None = None
+    _: KW_ONLY
+    vocabulary: Any = None
+    pyramid: Sequence[tuple[int, int]] = ((1, 1),)
+    pyramid_weights: Sequence[float] | None = None
+    scale_groups: int = 1
+    append: Any = None
+    nuisance: int = 0
+    memory: Any = None
+    verbose: bool = False
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -129,22 +114,16 @@ class BagOfWordsEncoder(Encoder):
             valid = valid and all(is_number(weight) and 0 < weight < 1e9 for weight in weights)
             require(valid, "pyramid_weights", "a positive number for each grid of pyramid", weights)
 
-    def _row_settings(self) -> dict[str, Any]:
-        weights = None if self.pyramid_weights is None else tuple(map(float, self.pyramid_weights))
-        return super()._row_settings() | {"pyramid_weights": weights}
-
-    def _fitted_attributes(
-        self, items: list[Item], width: int | None, seed: int, cache: PictureCache
-    ) -> dict[str, Any]:
+    def _fitted_attributes(self, sampler: Sampler, cache: PictureCache) -> dict[str, Any]:
         if self.vocabulary is None:
-            return super()._fitted_attributes(items, width, seed, cache)
+            return super()._fitted_attributes(sampler, cache)
         try:
             words = np.array(self.vocabulary, np.float32, order="C")
         except (TypeError, ValueError):
             words = np.empty(0, np.float32)
         valid = words.ndim == 2 and words.size > 0 and abs(words).max() < LARGEST_VALUE
         require(valid, "vocabulary", "an (n_words, d) array of finite numbers", self.vocabulary)
-        width = width or words.shape[1]
+        width = sampler.requirements.width or words.shape[1]
         require(width == words.shape[1], "vocabulary", f"of shape (n_words, {width})", words.shape)
         return {"n_features_in_": width, "vocabulary_": words}
 

@@ -1,21 +1,22 @@
 """Improved Fisher vectors."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ._encoding.mixture import fit_mixture, shrink_mixture
-from ._encoding.needs import Needs
-from ._encoding.residual_codebooks import FisherCodebook
-from ._encoding.residuals import ResidualEncoder
-from ._encoding.sampling import Sample
+from ._codebooks.mixture import fit_mixture, shrink_mixture
+from ._codebooks.residuals import FisherCodebook
+from ._rows.requirements import Requirements
 from ._runtime.checks import check_flag, is_number, require
 from ._runtime.progress import bar_title
+from ._transformers.residual_encoder import ResidualEncoder
+from ._transformers.sampling import Sample
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FisherVectorEncoder(ResidualEncoder):
-    """Describe how a picture's descriptors pull on the means and spreads of a Gaussian mixture.
+    """Describe a picture by its descriptors' log-likelihood gradient under a Gaussian mixture.
 
     A region has ``2 * vocab_size * d`` features, where d counts the dimensions after PCA, with any
     coordinates and cues: the gradients for all the means, then for all the standard deviations.
@@ -118,13 +119,6 @@ class FisherVectorEncoder(ResidualEncoder):
 
     _samples_per_word = 300
     _least_quota = 250
-    _codebook_params = (
-        *ResidualEncoder._codebook_params,
-        "fold_mirror",
-        "min_posterior",
-        "shrinkage",
-    )
-    _row_params = (*ResidualEncoder._row_params, "fold_mirror", "min_posterior")
     _added_in_format_2: ClassVar = ResidualEncoder._added_in_format_2 | {
         "fold_mirror": False,
         "min_posterior": 1e-4,
@@ -132,52 +126,9 @@ class FisherVectorEncoder(ResidualEncoder):
     _added_in_format_3: ClassVar = {"shrinkage": 0}
     _fitted_in_format_2: ClassVar = ResidualEncoder._fitted_in_format_2 | {"n_odd_": 0}
 
-    def __init__(
-        self,
-        vocab_size: int = 64,
-        pca_components: int | None = None,
-        *,
-        whiten: float = 0,
-        coordinates: bool = False,
-        cue_weight: float = 0,
-        fold_mirror: bool = False,
-        min_posterior: float = 1e-4,
-        shrinkage: float = 0,
-        power: float = 0.5,
-        block_norm: float = 0.5,
-        norm: str | None = "l2",
-        samples_per_image: int | str | None = "auto",
-        pyramid: Sequence[tuple[int, int]] = ((1, 1),),
-        scale_groups: int = 1,
-        append: Any = None,
-        nuisance: int = 0,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        memory: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            vocab_size=vocab_size,
-            pca_components=pca_components,
-            whiten=whiten,
-            coordinates=coordinates,
-            cue_weight=cue_weight,
-            power=power,
-            block_norm=block_norm,
-            norm=norm,
-            samples_per_image=samples_per_image,
-            pyramid=pyramid,
-            scale_groups=scale_groups,
-            append=append,
-            nuisance=nuisance,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            memory=memory,
-            verbose=verbose,
-        )
-        self.fold_mirror = fold_mirror
-        self.min_posterior = min_posterior
-        self.shrinkage = shrinkage
+    fold_mirror: bool = False
+    min_posterior: float = 1e-4
+    shrinkage: float = 0
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -187,19 +138,17 @@ class FisherVectorEncoder(ResidualEncoder):
         valid = is_number(self.shrinkage) and self.shrinkage >= 0
         require(valid, "shrinkage", "a number of at least 0", self.shrinkage)
 
-    def _needs(self, width: int | None) -> Needs:
-        return super()._needs(width)._replace(mirror_order=bool(self.fold_mirror))
+    def _requirements(self, width: int | None) -> Requirements:
+        return super()._requirements(width)._replace(mirror_order=bool(self.fold_mirror))
 
     def _learn(self, sample: Sample, seed: int) -> dict[str, Any]:
         fitted, points, width = self._learn_points(sample, fold=bool(self.fold_mirror))
         n_odd, one_sided = fitted.setdefault("n_odd_", 0), points[:, :width].copy()
-        if n_odd:  # start from one of each pair, on the side that the widest odd axis tells
+        if n_odd:  # k-means must find one of each pair, so mirror all points into one half-space
             widest = one_sided[:, :n_odd].var(axis=0).argmax()
             one_sided[one_sided[:, widest] < 0, :n_odd] *= -1
-        centres, title = (
-            self._learn_centres(one_sided, seed),
-            bar_title(self.verbose, "Fitting the mixture"),
-        )
+        centres = self._learn_centres(one_sided, seed)
+        title = bar_title(self.verbose, "Fitting the mixture")
         mixture = fit_mixture(points, centres, n_odd, self.min_posterior, self.n_jobs, title)
         share = float(self.shrinkage / (self.shrinkage + sample.n_pictures))
         mixture = shrink_mixture(*mixture, n_odd, share)

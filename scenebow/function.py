@@ -1,17 +1,17 @@
 """The pipeline step that describes pictures with a user's own function."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
-
-import numpy as np
 
 from ._extraction.extractor import Extractor
 from ._extraction.function import FunctionDescriber
 from ._extraction.sizing import Sizing
-from ._loops.arrays import Array, Floats
+from ._loops.arrays import Floats
 from ._runtime.checks import check_flag, require
 
 
+@dataclass(eq=False, repr=False)
 class FunctionExtractor(Extractor):
     """Describe pictures with any function, lazily.
 
@@ -54,22 +54,13 @@ class FunctionExtractor(Extractor):
     (2, 50)
     """
 
-    def __init__(
-        self,
-        function: Callable[[Floats], Any],
-        *,
-        color: bool = False,
-        max_side: int | None = None,
-        working_size: int | None = None,
-        trim: bool = False,
-        cache_key: str | None = None,
-    ) -> None:
-        self.function = function
-        self.color = color
-        self.max_side = max_side
-        self.working_size = working_size
-        self.trim = trim
-        self.cache_key = cache_key
+    function: Callable[[Floats], Any]
+    _: KW_ONLY
+    color: bool = False
+    max_side: int | None = None
+    working_size: int | None = None
+    trim: bool = False
+    cache_key: str | None = None
 
     def _describer(self) -> FunctionDescriber:
         require(callable(self.function), "function", "callable", self.function)
@@ -78,17 +69,5 @@ class FunctionExtractor(Extractor):
         sizing = Sizing.checked(self.max_side, self.working_size, self.trim)
         return FunctionDescriber(self.function, bool(self.color), sizing, self.cache_key)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the output's one column. Only a call can tell what is in a descriptor.
-
-        Parameters
-        ----------
-        input_features : ignored
-            Pictures have no columns.
-
-        Returns
-        -------
-        ndarray of str
-            One name, for the records.
-        """
-        return np.array(["local_features"], dtype=object)
+    def _feature_names(self) -> list[str]:
+        return ["local_features"]  # only a call can tell what is in a descriptor

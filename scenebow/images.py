@@ -1,15 +1,14 @@
 """Reading pictures."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 from ._extraction.record import FeatureRecord
 from ._loops.arrays import Floats
-from ._pictures.collection import list_converted, map_pictures, refuse_bare_picture
+from ._pictures.collection import decoding_error, iter_converted, map_pictures, refuse_bare_picture
 from ._pictures.decoding import decode
 from ._pictures.errors import INPUT_ERRORS, errors_naming, name_of, with_picture_name
-from ._pictures.limits import down_to, in_full
+from ._pictures.limits import in_full
 from ._pictures.pixels import to_grey, to_rgb
 from ._pictures.sources import PictureLike, Source, as_source
 from ._runtime.checks import check_flag, check_running
@@ -85,9 +84,10 @@ def find_unreadable(
     """
     check_running(n_jobs, verbose)
     refuse_bare_picture(X)
-    sources = list_converted(X, _source_or_refusal)
-    title = bar_title(verbose, "Checking")
-    problems = map_pictures(_problem_with, sources, n_jobs, title, pass_index=True)
+    items = list(iter_converted(X, _source_or_refusal))
+    problems = map_pictures(
+        _problem_with, items, n_jobs, bar_title(verbose, "Checking"), pass_index=True
+    )
     return {index: problem for index, problem in enumerate(problems) if problem}
 
 
@@ -104,10 +104,5 @@ def _source_or_refusal(item: Any, copy: bool) -> Source | _Refusal:
 
 
 def _problem_with(source: Source | _Refusal, index: int) -> str | None:
-    if isinstance(source, _Refusal):
-        return str(with_picture_name(source.error, source.name, index))
-    try:
-        decode(source, partial(down_to, 1))  # a reduced JPEG is still read to its end
-    except INPUT_ERRORS as error:
-        return str(with_picture_name(error, source, index))
-    return None
+    name, error = source if isinstance(source, _Refusal) else (source, decoding_error(source))
+    return None if error is None else str(with_picture_name(error, name, index))

@@ -8,14 +8,15 @@ from scipy.ndimage import gaussian_filter
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import MaxAbsScaler, Normalizer
 
-from ._encoding.drafts import finish_rows
-from ._encoding.patches import encoding_steps, some_patches
+from ._extraction.items import Input
 from ._loops.arrays import Array, Floats
 from ._loops.pooling import remove_directions
 from ._pictures.pixels import to_rgb
 from ._pictures.sources import PictureLike
 from ._runtime.checks import require
+from ._runtime.pipelines import is_custom
 from ._runtime.threads import single_threaded_blas
+from ._transformers.patches import EncodingSteps
 
 _HEAT_SIDE = 256
 _SCALERS = (TfidfTransformer, Normalizer, MaxAbsScaler)  # each only scales every feature
@@ -108,17 +109,18 @@ def explain(model: Any, picture: PictureLike, target: Any = None) -> Evidence:
     >>> bool(abs(found.shares.sum() + found.appended + found.bias - found.score) < 1e-3)
     True
     """
-    extractor, encoder, rest = encoding_steps(model)
-    patches, maker = some_patches(extractor, encoder, picture), encoder._row_function()
+    steps = EncodingSteps(model)
+    if is_custom(steps.encoder):
+        raise ValueError("Evidence cannot be traced through an encoder's overridden transform.")
+    patches, codebook, nuisance = steps.patches(picture), steps.codebook, steps.encoder.nuisance_
+    (found,) = steps.plan.rows([Input(patches.picture, patches.features)], steps.encoder.n_jobs)
     with single_threaded_blas():
-        rows = finish_rows([maker.draft(patches.features, patches.picture)])[0].values[None]
-        encoder._apply_weight(rows)
-        target, weights, bias = _linear_score(rest, rows, target)
-        plain, row = maker.codebook.encode(patches.features), rows[0].astype(np.float64)
+        target, weights, bias = _linear_score(steps.rest, found.values[None], target)
+        plain, row = codebook.encode(patches.features), found.values.astype(np.float64)
         own = weights[: len(plain)].astype(np.float32)
-        if encoder.nuisance_ is not None:  # taking it out of the row or of the weights is the same
-            remove_directions(own, encoder.nuisance_)
-        shares = maker.codebook.attribute(patches.features, own * plain)
+        if nuisance is not None:  # projecting the row or the weights gives the same score
+            remove_directions(own, nuisance)
+        shares = codebook.attribute(patches.features, own * plain)
     return Evidence(
         target,
         score=float(weights @ row + bias),
@@ -139,7 +141,10 @@ def _linear_score(steps: list[Any], rows: Floats, target: Any) -> tuple[Any, Arr
         f"{', '.join(kind.__name__ for kind in _SCALERS)}."
     )
     *scalers, classifier = steps or [None]
-    if not (hasattr(classifier, "coef_") and all(isinstance(s, _SCALERS) for s in scalers)):
+    is_linear = all(
+        hasattr(classifier, name) for name in ("coef_", "classes_", "decision_function")
+    )
+    if not (is_linear and all(isinstance(scaler, _SCALERS) for scaler in scalers)):
         raise refusal
     scaled: Any = rows.copy()
     for scaler in scalers:
@@ -152,8 +157,10 @@ def _linear_score(steps: list[Any], rows: Floats, target: Any) -> tuple[Any, Arr
     # A one-against-one SVC has a coef_ too, which does not give its scores.
     if len(scores) != len(weights) or not np.allclose(weights @ row + biases, scores, atol=1e-3):
         raise refusal
-    classes = classifier.classes_.tolist()
-    target = classifier.predict(scaled).tolist()[0] if target is None else target
+    classes, predicted = classifier.classes_.tolist(), classifier.predict(scaled)
+    if target is None and predicted.ndim > 1:
+        raise ValueError(f"The model gives several tags, so pass a target from {classes}.")
+    target = predicted.tolist()[0] if target is None else target
     require(target in classes, "target", f"one of {classes}", target)
     if len(weights) == 1:
         weights, biases = np.vstack([-weights, weights]), np.concatenate([-biases, biases])

@@ -1,5 +1,6 @@
 """The histogram intersection kernel, which scikit-learn lacks."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ _ROWS_PER_TASK = 16
 _INPUT_CHECKS = {"dtype": np.float32, "order": "C", "ensure_non_negative": True}
 
 
+@dataclass(eq=False, repr=False)
 class IntersectionKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Compare each histogram with every training histogram: the sum of their smaller counts.
 
@@ -43,8 +45,7 @@ class IntersectionKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
     array([[2., 3.]], dtype=float32)
     """
 
-    def __init__(self, n_jobs: int | None = None) -> None:
-        self.n_jobs = n_jobs
+    n_jobs: int | None = None
 
     def _check_params(self) -> None:
         check_running(self.n_jobs, False)

@@ -7,24 +7,30 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from ._encoding.drafts import Draft, Row, collected, finish_rows, warn_of_blanks
-from ._encoding.rows import RowTransformer
-from ._encoding.stages import Stages
-from ._extraction.record import FeatureRecord
-from ._pictures.collection import as_iterable, map_pictures, may_reuse_buffers, refuse_bare_picture
-from ._pictures.errors import INPUT_ERRORS, cause_of, own_name
-from ._pictures.sources import FileContents, PictureLike, Source, as_source, is_path
+from ._pictures.collection import (
+    MOST_HELD_BYTES,
+    as_iterable,
+    bytes_held,
+    decoding_error,
+    may_reuse_buffers,
+    refuse_bare_picture,
+)
+from ._pictures.errors import INPUT_ERRORS, cause_of, name_of, own_name
+from ._pictures.sources import PictureLike, Source, as_source, is_path
+from ._rows.plan import Plan, Row
 from ._runtime.parallel import count_workers
+from ._runtime.pipelines import steps_of
 from ._runtime.progress import bar_title, with_progress
+from ._transformers.base import rows_per_part, warn_of_blanks
+from ._transformers.stages import Stages
 from .datasets._files import walk
-from .images import find_unreadable
 
+_Answers = dict[int, Any]  # by index: a label, probability and familiarity, or an error's cause
 _MOST_A_WORKER = 512  # pictures in a part
 _LONGEST_WAIT = 0.25  # seconds for a part to fill, after which a slow source gets its results
-_MOST_BYTES = 2**27  # of the pixels and file contents that a part holds
 
 
 class PictureLabel(NamedTuple):
@@ -35,9 +41,9 @@ class PictureLabel(NamedTuple):
     name : str
         The path or the file's name, or else ``"picture 7"`` for the one at index 7.
     label : label or None
-        The predicted class.
+        What the model predicts: a class, a number, or for tags a list with a 0 or 1 for each.
     probability : float or None
-        That class's probability.
+        The predicted class's probability.
     familiar : bool or None
         Whether the picture is like the training pictures. If not, do not trust the rest.
     error : str or None
@@ -68,7 +74,7 @@ def label_pictures(
 
     Parameters
     ----------
-    model : fitted classifier of pictures
+    model : fitted classifier or regressor of pictures
         If it starts with scenebow's own steps, each picture is decoded once.
     X : folder, or iterable of pictures
         A folder is read with all its sub-folders, in sorted order. Only hidden, system and text
@@ -90,7 +96,7 @@ def label_pictures(
     picture 0 True None
     missing.jpg False No such file or directory
     """
-    stages = Stages.of(model)
+    stages = Stages.of(steps_of(model))
     check_is_fitted(stages.last)
     if is_path(X):
         X = _pictures_in(os.fsdecode(X))  # type: ignore[arg-type]
@@ -98,11 +104,13 @@ def label_pictures(
     pictures, rows = as_iterable(X), stages.rows
     n_workers = count_workers(None if rows is None else rows.n_jobs)
     most = _MOST_A_WORKER * n_workers
+    answer = partial(_answer_whole, stages)
     if rows is not None:
-        rows._items(stages.input_of_rows([np.zeros((1, 1))]))  # a model's own faults come now
-        most = min(most, max(4 * rows._rows_a_part(), 4 * n_workers))
+        plan, as_item = stages.start()
+        answer = partial(_answer_from_rows, stages, plan, as_item)
+        most = min(most, max(2 * rows_per_part(plan), 4 * n_workers))
     parts = _parts(pictures, n_workers, most)
-    results = (result for part in parts for result in _labelled(stages, part))
+    results = (result for part in parts for result in _labelled(answer, part))
     title = bar_title(rows is not None and rows.verbose, "Labelling")
     total = len(pictures) if isinstance(pictures, Sized) else None
     return with_progress(results, total, title, " pictures")
@@ -147,8 +155,8 @@ def _parts(pictures: Iterable[Any], first_size: int, largest: int) -> Iterator[l
     try:
         for index, picture in enumerate(pictures):
             part.append(_entry(index, picture, copy))
-            held += _bytes_of(part[-1].source)
-            is_full = len(part) >= size or (held >= _MOST_BYTES and len(part) >= first_size)
+            held += bytes_held(part[-1].source)
+            is_full = len(part) >= size or (held >= MOST_HELD_BYTES and len(part) >= first_size)
             if is_full or time.monotonic() - started > _LONGEST_WAIT:
                 yield part
                 part, size, held, started = [], min(2 * size, largest), 0, time.monotonic()
@@ -158,83 +166,50 @@ def _parts(pictures: Iterable[Any], first_size: int, largest: int) -> Iterator[l
     yield part
 
 
-def _bytes_of(source: Source | None) -> int:
-    if isinstance(source, Image.Image):
-        return 4 * source.width * source.height
-    return len(source.data) if isinstance(source, FileContents) else getattr(source, "nbytes", 0)
-
-
-def _labelled(stages: Stages, part: list[_Entry]) -> list[PictureLabel]:
-    results = {entry.place: PictureLabel(entry.name, error=entry.error) for entry in part}
+def _labelled(answer: Callable[..., _Answers], part: list[_Entry]) -> Iterator[PictureLabel]:
     sources = {entry.place: entry.source for entry in part if entry.error is None}
-    if not sources:
-        return list(results.values())
-    if stages.rows is None:
-        answers, errors = _answer_whole(stages, sources)
-    else:
-        answers, errors = _answer_from_rows(stages, stages.rows, sources)
-    for index, error in errors.items():
-        results[index] = results[index]._replace(error=error)
-    for index, answer in zip((i for i in sources if i not in errors), answers, strict=True):
-        results[index] = PictureLabel(results[index].name, *answer)
-    return list(results.values())
+    answers = answer(sources) if sources else {}
+    for place, name, _, error in part:
+        found = answers.get(place, error)
+        yield PictureLabel(name, *((None, None, None, found) if isinstance(found, str) else found))
 
 
 def _answer_from_rows(
-    stages: Stages, rows: RowTransformer, sources: dict[int, Any]
-) -> tuple[list[tuple[Any, ...]], dict[int, str]]:
-    items = list(sources.values())
-    if stages.extractor is not None:  # its transform would fail whole on a file that has since gone
-        describer = stages.extractor._describer()
-        items = [FeatureRecord(source, describer) for source in items]
-    draft = partial(_draft_or_cause, rows._row_function())
-    made = dict(zip(sources, map_pictures(draft, items, rows.n_jobs, finish=_finish), strict=True))
-    errors = {index: row for index, row in made.items() if isinstance(row, str)}
-    if len(errors) == len(made):
-        return [], errors
-    warn_of_blanks([i for i, row in made.items() if i not in errors and row.is_blank], sources)
-    values, _ = collected(
-        (made.pop(i) for i in sources if i not in errors), len(made) - len(errors)
-    )
-    rows._apply_weight(values)
-    return _answers(stages.last, stages.transformed(values)), errors
+    stages: Stages, plan: Plan, as_item: Callable[[Any], Any], sources: dict[int, Any]
+) -> _Answers:
+    assert stages.rows is not None
+    items = {index: as_item(source) for index, source in sources.items()}
+    found = dict(zip(items, plan.rows(items, stages.rows.n_jobs, go_on=True), strict=True))
+    rows = {index: row for index, row in found.items() if isinstance(row, Row)}
+    warn_of_blanks({index: name_of(items[index]) for index, row in rows.items() if row.is_blank})
+    return found | _answers(stages, rows, np.array([row.values for row in rows.values()]))
 
 
-def _draft_or_cause(draft: Callable[[Any], Draft], item: Any) -> Draft | str:
-    try:
-        return draft(item)
-    except INPUT_ERRORS as error:
-        return cause_of(error)
-
-
-def _finish(drafts: list[Draft | str]) -> list[Row | str]:
-    rows = iter(finish_rows([draft for draft in drafts if isinstance(draft, Draft)]))
-    return [next(rows) if isinstance(draft, Draft) else draft for draft in drafts]
-
-
-def _answer_whole(
-    stages: Stages, sources: dict[int, Any]
-) -> tuple[list[tuple[Any, ...]], dict[int, str]]:
+def _answer_whole(stages: Stages, sources: dict[int, Any]) -> _Answers:
     """For a model that can only be given a list, and fails on all of it."""
-    pictures = list(sources.values())
     try:
-        return _answers(stages.last, stages.transformed(pictures)), {}
+        return _answers(stages, sources, list(sources.values()))
     except INPUT_ERRORS:
-        problems = find_unreadable(pictures)
-        if not problems:
+        found = {index: decoding_error(source) for index, source in sources.items()}
+        errors = {index: cause_of(error) for index, error in found.items() if error is not None}
+        if not errors:
             raise
-    errors = {list(sources)[index]: text.partition("): ")[2] for index, text in problems.items()}
-    readable = [source for index, source in sources.items() if index not in errors]
-    return _answers(stages.last, stages.transformed(readable)) if readable else [], errors
+    readable = {index: source for index, source in sources.items() if index not in errors}
+    return errors | _answers(stages, readable, list(readable.values()))
 
 
-def _answers(classifier: Any, rows: Any) -> list[tuple[Any, ...]]:
-    """Each row's label, probability and familiarity."""
-    labels = np.asarray(classifier.predict(rows))
+def _answers(stages: Stages, indices: Iterable[int], X: Any) -> _Answers:
+    """Pass `X` through the remaining steps."""
+    if not len(X):
+        return {}
+    model, rows = stages.last, stages.transformed(X)
+    labels = model.predict(rows)
+    labels = labels.toarray() if sparse.issparse(labels) else np.asarray(labels)
     probabilities = familiar = [None] * len(labels)
-    if hasattr(classifier, "predict_proba"):
-        is_chosen = labels[:, None] == classifier.classes_
-        probabilities = np.asarray(classifier.predict_proba(rows))[is_chosen].tolist()
-    if hasattr(classifier, "score_samples") and getattr(classifier, "offset_", -np.inf) > -np.inf:
-        familiar = (classifier.score_samples(rows) >= classifier.offset_).tolist()
-    return list(zip(labels.tolist(), probabilities, familiar, strict=True))
+    if labels.ndim == 1 and hasattr(model, "predict_proba") and hasattr(model, "classes_"):
+        is_chosen = labels[:, None] == model.classes_
+        probabilities = np.asarray(model.predict_proba(rows))[is_chosen].tolist()
+    if hasattr(model, "score_samples") and getattr(model, "offset_", -np.inf) > -np.inf:
+        familiar = (model.score_samples(rows) >= model.offset_).tolist()
+    answers = zip(labels.tolist(), probabilities, familiar, strict=True)
+    return dict(zip(indices, answers, strict=True))

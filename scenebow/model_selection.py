@@ -9,9 +9,9 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from ._groups import GroupDrawer
 from ._loops.arrays import Array, Indices
 from ._runtime.checks import check_count, check_seed
-from ._solvers.groups import GroupDrawer
 
 
 class PerClassShuffleSplit(BaseCrossValidator):

@@ -1,23 +1,24 @@
 """Features from pretrained networks. They need the ``network`` extra."""
 
 import os
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from ._encoding.whole_picture import PictureTransformer, PixelFunction
 from ._extraction.extractor import Extractor
 from ._extraction.network import NetworkDescriber
 from ._extraction.sizing import Sizing
-from ._loops.arrays import Array, Floats
-from ._networks.inputs import turned_alike
+from ._loops.arrays import Array, Bytes
+from ._networks.inputs import canonical_orientation
 from ._networks.network import Network
-from ._runtime.checks import check_as_fitted, check_flag, check_positive, require
-from ._runtime.pending import Pending
+from ._rows.block import PixelBlock
+from ._runtime.checks import check_flag, check_positive, require
+from ._runtime.settings import settings_of
+from ._transformers.whole_picture import PictureTransformer
 
 
+@dataclass(eq=False, repr=False)
 class NetworkTransformer(PictureTransformer):
     """Describe each picture by one pooled row from a pretrained network.
 
@@ -62,92 +63,54 @@ class NetworkTransformer(PictureTransformer):
     (2, 1024)
     """
 
-    _has_nuisance = False  # networks were trained on degraded pictures
+    model: str | os.PathLike[str] = "vit_small_patch14_dinov2.lvd142m"
+    size: int = 224
+    weight: float = 1.0
+    device: str = "cpu"
+    _: KW_ONLY
+    precision: str = "auto"
+    upright: bool = True
+    n_jobs: int | None = None
+    memory: Any = None
+    verbose: bool = False
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str] = "vit_small_patch14_dinov2.lvd142m",
-        size: int = 224,
-        weight: float = 1.0,
-        device: str = "cpu",
-        *,
-        precision: str = "auto",
-        upright: bool = True,
-        n_jobs: int | None = None,
-        memory: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.model = model
-        self.size = size
-        self.weight = weight
-        self.device = device
-        self.precision = precision
-        self.upright = upright
-        self.n_jobs = n_jobs
-        self.memory = memory
-        self.verbose = verbose
-
-    def _network(self) -> Network:
-        return Network.checked(self.model, self.size, self.device, self.precision)
+    @property
+    def weights_digest_(self) -> str:
+        """Of the weights that `fit` found."""
+        return self.row_settings_["weights_digest"]
 
     def _check_params(self) -> None:
+        self._block()
+
+    def _block(self) -> PixelBlock:
         super()._check_params()
         check_positive("weight", self.weight)
         check_flag("upright", self.upright)
-        self._row_length()
-
-    def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Load the network, and remember the digest of its weights.
-
-        Parameters
-        ----------
-        X, y : ignored
-            Present for pipelines.
-
-        Returns
-        -------
-        self
-            The transformer.
-        """
-        super().fit(X, y)
-        self.weights_digest_, self.row_settings_ = self._network().digest, self._row_settings()
-        return self
-
-    def _check_unchanged(self) -> None:
-        if hasattr(self, "weights_digest_"):
-            self._network().check_digest(self.weights_digest_)
-            check_as_fitted("transformer", self._row_settings(), self.row_settings_)
-
-    def _pixel_function(self) -> PixelFunction:
-        return partial(_pooled_later, self._network(), bool(self.upright))
-
-    def _row_settings(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("size", "weight", "upright")}
-        return own | {"weights_digest": self._network().digest}
-
-    def _row_key(self) -> list[Any]:
-        return [type(self).__qualname__, self._network().fingerprint(), bool(self.upright)]
-
-    def _apply_weight(self, rows: Floats) -> None:
-        rows *= np.float32(self.weight)
-
-    def _least_side(self) -> int:
-        return int(self.size)
-
-    _least_side_when_appended = _least_side
-
-    def _row_length(self) -> int:
-        return self._network().width()
+        network = Network.checked(self.model, self.size, self.device, self.precision)
+        # The weights count, and not where they are kept or how they are run.
+        settings = settings_of(self, "model", "device", "precision")
+        return PixelBlock(
+            width=network.width(),
+            settings=settings | {"weights_digest": network.digest},
+            fingerprint=network.fingerprint(),
+            has_nuisance=False,  # networks were trained on degraded pictures
+            weight=float(self.weight),
+            min_side=network.size,
+            min_side_alone=network.size,
+            for_picture=partial(_network_input, network, bool(self.upright)),
+            for_batch=network.pooled,
+        )
 
     def _feature_names(self) -> list[str]:
-        return [f"network{index}" for index in range(self._row_length())]
+        return [f"network{index}" for index in range(self._block().width)]
 
 
-def _pooled_later(network: Network, upright: bool, pixels: Array) -> Pending:
+def _network_input(network: Network, upright: bool, pixels: Array) -> Bytes:
     square = network.prepare(pixels)
-    return Pending(network.pooled, square if upright else turned_alike(square))
+    return square if upright else canonical_orientation(square)
 
 
+@dataclass(eq=False, repr=False)
 class NetworkExtractor(Extractor):
     """Describe pictures by the feature map of one layer of a pretrained network, lazily.
 
@@ -180,22 +143,13 @@ class NetworkExtractor(Extractor):
     (196, 24)
     """
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str] = "mobilenetv3_large_100.ra_in1k",
-        layer: int = -2,
-        size: int = 224,
-        device: str = "cpu",
-        *,
-        precision: str = "auto",
-        trim: bool = False,
-    ) -> None:
-        self.model = model
-        self.layer = layer
-        self.size = size
-        self.device = device
-        self.precision = precision
-        self.trim = trim
+    model: str | os.PathLike[str] = "mobilenetv3_large_100.ra_in1k"
+    layer: int = -2
+    size: int = 224
+    device: str = "cpu"
+    _: KW_ONLY
+    precision: str = "auto"
+    trim: bool = False
 
     def _describer(self) -> NetworkDescriber:
         valid = isinstance(self.layer, Integral) and not isinstance(self.layer, bool)
@@ -204,17 +158,5 @@ class NetworkExtractor(Extractor):
         network = Network.checked(self.model, self.size, self.device, self.precision)
         return NetworkDescriber(network, layer, network.width(layer), sizing)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name a descriptor's values.
-
-        Parameters
-        ----------
-        input_features : ignored
-            Pictures have no columns.
-
-        Returns
-        -------
-        ndarray of str
-            One name for each channel of the layer.
-        """
-        return np.array([f"channel{index}" for index in range(self._describer().width)], object)
+    def _feature_names(self) -> list[str]:
+        return [f"channel{index}" for index in range(self._describer().width)]

@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import reduce
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.metrics import accuracy_score
@@ -15,14 +17,14 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ._encoding.stages import Stages
-from ._encoding.whole_picture import PictureTransformer
 from ._extraction.extractor import Extractor
-from ._pictures.collection import list_sources
+from ._pictures.collection import iter_sources
 from ._pictures.errors import INPUT_ERRORS
 from ._pictures.probes import dark_probes, textured_probes
 from ._runtime.estimator import Estimator, restored_on_failure
-from ._runtime.pipelines import steps_of
+from ._runtime.pipelines import steps_in, steps_of
+from ._transformers.stages import Stages
+from ._transformers.whole_picture import PictureTransformer
 from .exceptions import BlankPictureWarning
 from .svm import OneVsAllSVM
 
@@ -32,10 +34,27 @@ def _pipeline_has(method: str) -> Any:
 
 
 def _takes_pictures(model: Any) -> bool:
-    first = next(iter(steps_of(model)), None)
+    first = next(iter(steps_in(model) if isinstance(model, Pipeline) else steps_of(model)), None)
+    if isinstance(first, Pipeline):
+        return _takes_pictures(first)
     if isinstance(first, FeatureUnion):
         return any(_takes_pictures(branch) for _, branch in first.transformer_list)
     return isinstance(first, Extractor | PictureTransformer)
+
+
+def _joined(parts: list[Any]) -> Any:
+    """One result from those of consecutive parts, in the same form."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if isinstance(first, list):  # of an array for each output, or else of labels
+        is_by_output = np.ndim(first[0]) == 2
+        return list(map(_joined, zip(*parts, strict=True)) if is_by_output else chain(*parts))  # type: ignore[arg-type]
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts, ignore_index=True)
+    return sparse.vstack(parts, first.format) if sparse.issparse(first) else np.concatenate(parts)
 
 
 class ScenePipeline(Estimator, Pipeline):
@@ -45,8 +64,9 @@ class ScenePipeline(Estimator, Pipeline):
     labels. If a fit fails or is interrupted, every step goes back to what it was, so that a new
     codebook never sits before an old classifier.
 
-    It predicts and scores a few pictures at a time, so it never holds all their rows. If it ends
-    in a `OneVsAllSVM` with ``novelty``, it passes noise, dark frames and text as ``outliers``.
+    It predicts and scores a few pictures at a time, so it never holds all their rows, unless a step
+    before the last is your own code or gives tables. If it ends in a `OneVsAllSVM` with
+    ``novelty``, it passes noise, dark frames and text as ``outliers``.
 
     Parameters
     ----------
@@ -137,18 +157,18 @@ class ScenePipeline(Estimator, Pipeline):
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def _in_parts(self, method: str, X: Any, params: dict[str, Any]) -> Any:
-        stages = Stages.of(self)
-        if params or stages.rows is None or not is_classifier(self):
+        stages = Stages.of(steps_in(self))
+        if params or not stages.can_stream:
             return getattr(super(), method)(X, **params)
-        check_is_fitted(stages.last)
-        return np.concatenate([getattr(stages.last, method)(part) for part in stages.parts(X)])
+        check_is_fitted(self)
+        return _joined([getattr(stages.last, method)(part) for part in stages.parts(X)])
 
     @contextmanager
     def _fitting(self, X: Any, y: Any, params: dict[str, Any]) -> Iterator[Any]:
         """Check all that is quick to check, and yield `X` in a form that can still be read."""
         self._check_params()
         if _takes_pictures(self) and not isinstance(X, Sized):
-            X = list_sources(X)  # to count them
+            X = list(iter_sources(X))  # to count them
         self._check_labels(X, y, params)
         with restored_on_failure(self, *self._estimators()):
             yield X
@@ -171,7 +191,7 @@ class ScenePipeline(Estimator, Pipeline):
             # A user's own extractor may refuse some, as keypoint detectors do flat pictures.
             for pictures in (textured_probes() + dark_probes(), textured_probes()):
                 with suppress(*INPUT_ERRORS):
-                    return reduce(lambda X, step: step.transform(X), steps_of(self)[:-1], pictures)
+                    return reduce(lambda X, step: step.transform(X), steps_in(self)[:-1], pictures)
         return None
 
     def _estimators(self) -> list[BaseEstimator]:

@@ -1,16 +1,17 @@
 """The pipeline step that turns pictures into lazy dense SIFT records."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from ._extraction.extractor import Extractor
 from ._extraction.sift import SIFTDescriber
 from ._extraction.sizing import Sizing
-from ._loops.arrays import Array
 
 
+@dataclass(eq=False, repr=False)
 class DenseSIFTExtractor(Extractor):
     """Describe pictures with SIFT on a regular grid, lazily.
 
@@ -80,36 +81,20 @@ class DenseSIFTExtractor(Extractor):
         "cues": False,
     }
 
-    def __init__(
-        self,
-        step: int | Sequence[int] = 5,
-        bin_size: int | Sequence[int] = 3,
-        window: str = "flat",
-        *,
-        scales: Sequence[float] = (1,),
-        root: bool = False,
-        mirror: bool = False,
-        max_side: int | None = None,
-        working_size: int | None = None,
-        trim: bool = False,
-        upright: bool = True,
-        contrast_floor: float = 0,
-        equalize_sharpness: bool = False,
-        cues: bool = False,
-    ) -> None:
-        self.step = step
-        self.bin_size = bin_size
-        self.window = window
-        self.scales = scales
-        self.root = root
-        self.mirror = mirror
-        self.max_side = max_side
-        self.working_size = working_size
-        self.trim = trim
-        self.upright = upright
-        self.contrast_floor = contrast_floor
-        self.equalize_sharpness = equalize_sharpness
-        self.cues = cues
+    step: int | Sequence[int] = 5
+    bin_size: int | Sequence[int] = 3
+    window: str = "flat"
+    _: KW_ONLY
+    scales: Sequence[float] = (1,)
+    root: bool = False
+    mirror: bool = False
+    max_side: int | None = None
+    working_size: int | None = None
+    trim: bool = False
+    upright: bool = True
+    contrast_floor: float = 0
+    equalize_sharpness: bool = False
+    cues: bool = False
 
     def _describer(self) -> SIFTDescriber:
         sizing = Sizing.checked(self.max_side, self.working_size, self.trim)
@@ -119,17 +104,5 @@ class DenseSIFTExtractor(Extractor):
             self.step, self.bin_size, self.window, self.scales, self.contrast_floor, sizing, **flags
         )
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name a descriptor's 128 values.
-
-        Parameters
-        ----------
-        input_features : ignored
-            Pictures have no columns.
-
-        Returns
-        -------
-        ndarray of str
-            Cell row, cell column and orientation.
-        """
-        return np.array([f"sift_r{r}c{c}_o{o}" for r, c, o in np.ndindex(4, 4, 8)], dtype=object)
+    def _feature_names(self) -> list[str]:
+        return [f"sift_r{row}c{column}_o{bin}" for row, column, bin in np.ndindex(4, 4, 8)]

@@ -1,6 +1,7 @@
 """One linear support vector machine for each class."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -35,6 +36,7 @@ _FLOATS = [np.float64, np.float32]
 _NOVELTY_ATTRIBUTES = ("offset_", "outliers_", "familiarity_", *FORMAT2_ATTRIBUTES)
 
 
+@dataclass(eq=False, repr=False)
 class OneVsAllSVM(ClassifierMixin, Estimator):
     """Train a linear SVM for each class against the rest; the most confident one wins.
 
@@ -113,28 +115,16 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     _added_in_format_2: ClassVar = {"probability": False, "novelty": False}
     __metadata_request__fit: ClassVar = {"outliers": True}  # a ScenePipeline passes them
 
-    def __init__(
-        self,
-        lam: float | str = "scale",
-        loss: str = "squared_hinge",
-        *,
-        class_weight: dict[Any, float] | str | None = None,
-        probability: bool = False,
-        novelty: bool = False,
-        tol: float = 1e-3,
-        max_iter: int = 100_000,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.lam = lam
-        self.loss = loss
-        self.class_weight = class_weight
-        self.probability = probability
-        self.novelty = novelty
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    lam: float | str = "scale"
+    loss: str = "squared_hinge"
+    _: KW_ONLY
+    class_weight: dict[Any, float] | str | None = None
+    probability: bool = False
+    novelty: bool = False
+    tol: float = 1e-3
+    max_iter: int = 100_000
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _check_params(self) -> None:
         check_positive("lam", self.lam, "scale", "auto")

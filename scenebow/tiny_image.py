@@ -1,16 +1,21 @@
 """Tiny images, the simplest description of a scene."""
 
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ._encoding.norms import normalise
-from ._encoding.whole_picture import PictureTransformer, PixelFunction
+from ._codebooks.norms import normalise
 from ._loops.arrays import Array, Floats
 from ._pictures.pixels import resized_grey
+from ._rows.block import PixelBlock
 from ._runtime.checks import check_count_up_to
+from ._runtime.settings import settings_of
+from ._transformers.whole_picture import PictureTransformer
 
 
+@dataclass(eq=False, repr=False)
 class TinyImageTransformer(PictureTransformer):
     """Shrink each picture to a small grey square with zero mean and unit length.
 
@@ -40,37 +45,32 @@ class TinyImageTransformer(PictureTransformer):
     (2, 64)
     """
 
-    def __init__(
-        self,
-        size: int = 16,
-        n_jobs: int | None = None,
-        *,
-        memory: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.size = size
-        self.n_jobs = n_jobs
-        self.memory = memory
-        self.verbose = verbose
+    size: int = 16
+    n_jobs: int | None = None
+    _: KW_ONLY
+    memory: Any = None
+    verbose: bool = False
 
     def _check_params(self) -> None:
         super()._check_params()
         check_count_up_to("size", self.size, 4096)
 
-    def _least_side(self) -> int:
-        return max(super()._least_side(), 2 * int(self.size))
-
-    def _pixel_function(self) -> PixelFunction:
-        return self._pixels_to_row
-
-    def _pixels_to_row(self, pixels: Array) -> Floats:
-        tiny = resized_grey(pixels, (int(self.size), int(self.size))).ravel()
-        tiny -= tiny[0]  # exact, so that a blank picture has no rounding noise to magnify
-        tiny -= tiny.sum() / len(tiny)
-        return normalise(tiny, "l2")
-
-    def _row_length(self) -> int:
-        return int(self.size) ** 2
+    def _block(self) -> PixelBlock:
+        self._check_params()
+        return PixelBlock(
+            width=int(self.size) ** 2,
+            settings=settings_of(self),
+            fingerprint="tiny image",
+            min_side_alone=max(PixelBlock.min_side_alone, 2 * int(self.size)),
+            for_picture=partial(_tiny_image, int(self.size)),
+        )
 
     def _feature_names(self) -> list[str]:
         return [f"pixel_r{row}c{column}" for row, column in np.ndindex(self.size, self.size)]
+
+
+def _tiny_image(size: int, pixels: Array) -> Floats:
+    tiny = resized_grey(pixels, (size, size)).ravel()
+    tiny -= tiny[0]  # exact, so that a blank picture has no rounding noise to magnify
+    tiny -= tiny.sum() / len(tiny)
+    return normalise(tiny, "l2")

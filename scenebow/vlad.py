@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ._encoding.residual_codebooks import VLADCodebook
-from ._encoding.residuals import ResidualEncoder
-from ._encoding.sampling import Sample
+from ._codebooks.residuals import VLADCodebook
+from ._transformers.residual_encoder import ResidualEncoder
+from ._transformers.sampling import Sample
 
 
 class VLADEncoder(ResidualEncoder):

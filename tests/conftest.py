@@ -8,9 +8,9 @@ import vlfeat as vlfeat_module
 from hypothesis import settings
 from PIL import Image
 
-from scenebow._encoding import whole_picture
 from scenebow._extraction import record
 from scenebow._pictures import decoding
+from scenebow._rows import plan
 from scenebow.datasets import load_toy_scenes
 
 plt.switch_backend("agg")
@@ -73,6 +73,6 @@ def decoded(monkeypatch):
         sources.append(source)
         return decoding.decode(source, least_shape)
 
-    for module in (record, whole_picture):
+    for module in (record, plan):
         monkeypatch.setattr(module, "decode", counting)
     return sources

@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import texture
 
 from scenebow import BagOfWordsEncoder, BlankPictureWarning, DenseSIFTExtractor
-from scenebow._encoding import needs, sampling
-from scenebow._extraction.items import features_of
+from scenebow._extraction.items import read_item
+from scenebow._rows import requirements
+from scenebow._transformers import sampling
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_samples_per_image(sample_of, samples, each):
 
 def test_the_auto_sample_is_capped_fair_and_reads_only_its_pictures(sample_of, monkeypatch):
     read = []
-    monkeypatch.setattr(needs, "features_of", lambda *of: read.append(1) or features_of(*of))
+    monkeypatch.setattr(requirements, "read_item", lambda *of: read.append(1) or read_item(*of))
     sample = sample_of(numbered_sets(10_000, 200), vocab_size=10_000)
     assert len(sample) == sampling.MAX_AUTO_SAMPLE
     assert len(read) == len(set(sample)) < 3000

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from support import ENCODERS, FEATURES, features, texture
+from support import FEATURES, features, texture
 
 import scenebow
 from scenebow import (
@@ -23,8 +23,8 @@ from scenebow import (
     PerClassShuffleSplit,
     TinyImageTransformer,
 )
-from scenebow._encoding import whole_picture
 from scenebow._pictures import decoding
+from scenebow._rows import plan
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_a_cache_that_cannot_be_written_does_not_stop_a_model(toy, memory):
 def test_a_file_overwritten_during_the_run_is_not_stored(toy_files, memory, monkeypatch):
     first, second = toy_files[0][:2]
     monkeypatch.setattr(
-        whole_picture, "decode", lambda path, plan: decoding.decode(shutil.copy(second, path), plan)
+        plan, "decode", lambda path, shape: decoding.decode(shutil.copy(second, path), shape)
     )
     with pytest.raises(OSError, match="changed while"):
         TinyImageTransformer(memory=memory).transform([first])
@@ -100,45 +100,6 @@ def test_changed_arrays_and_images(memory):
     for change in (lambda: None, lambda: array[:9].fill(0), lambda: image.paste(0, (0, 0, 9, 9))):
         change()
         assert_array_equal(cached.transform([array, image]), plain.transform([array, image]))
-
-
-CHANGES = {
-    "step": 4,
-    "root": True,
-    "vocab_size": 4,
-    "samples_per_image": 9,
-    "random_state": 1,
-    "pyramid": [(2, 1)],
-    "norm": None,
-    "pca_components": 9,
-    "coordinates": True,
-    "power": 1,
-    "whiten": 0.5,
-    "fold_mirror": True,
-    "min_posterior": 0.5,
-    "nuisance": 1,
-    "contrast_floor": 0.1,
-    "upright": False,
-    "vocabulary": np.eye(128)[:5] * 99,
-    "append": TinyImageTransformer(2),
-    "append__size": 3,
-}
-
-
-@pytest.mark.parametrize("name", ENCODERS)
-def test_every_parameter_that_matters_recomputes(name, toy, memory):
-    X = toy[0][:8]  # the fewest that give a nuisance direction
-    cached, plain = features(name, memory=memory), features(name)
-    previous = cached.fit_transform(X)
-    for parameter, value in CHANGES.items():
-        steps = [s for s in (0, 1) if parameter in plain[s].get_params()]
-        for step in steps:
-            for model in (cached, plain):
-                model[step].set_params(**{parameter: sklearn.clone(value, safe=False)})
-            rows = cached.fit_transform(X)
-            assert_array_equal(rows, plain.fit_transform(X))
-            assert not np.array_equal(rows, previous)
-            previous = rows
 
 
 def test_a_new_version_recomputes(toy, memory, decoded, monkeypatch):

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from support import ENCODERS, texture
 
 from scenebow import DenseSIFTExtractor, FisherVectorEncoder, LocalFeatures, read_image
-from scenebow._encoding.mixture import Mixture
+from scenebow._codebooks.mixture import Mixture
 from scenebow._loops import byte_products
 from scenebow._loops.projection import multiply_bytes, pack
 

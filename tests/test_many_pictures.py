@@ -26,8 +26,9 @@ from scenebow import (
     labelling,
     make_scene_classifier,
 )
-from scenebow._encoding import rows
+from scenebow._pictures import collection
 from scenebow._runtime import memory
+from scenebow._transformers import base
 from scenebow.report import write_report
 
 
@@ -38,7 +39,7 @@ def preset(toy):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(rows, "_PART_BYTES", 5 * 4 * 7372)
+    monkeypatch.setattr(base, "_PART_BYTES", 5 * 4 * 7372)
 
 
 @pytest.mark.parametrize("cached", [False, True])
@@ -82,6 +83,24 @@ def test_memory_stays_flat(job, tmp_path):
     assert peak < 0.36 * 2000 * model[-1].n_features_in_ * 4
 
 
+@pytest.mark.parametrize("kind", ["pictures", "descriptors"])
+def test_a_generator_is_not_held_whole(kind, monkeypatch):
+    monkeypatch.setattr(collection, "MOST_HELD_BYTES", 2**21)
+    if kind == "pictures":
+        first, X = ("tiny", features("tiny")), [texture((500, 500), seed) for seed in range(2)]
+    else:
+        first, X = ("words", ENCODERS["words"]()), [texture((2000, 125), seed) for seed in range(2)]
+    model = ScenePipeline([first, ("svm", OneVsAllSVM())]).fit(X, [0, 1])
+    tracemalloc.start()
+    labels = model.predict(X[index % 2].copy() for index in range(400))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert labels.tolist() == [0, 1] * 200
+    assert peak < base._PART_BYTES + 0.15 * 400 * X[0].nbytes
+    with pytest.raises(ValueError, match="index 30 "):
+        model.predict(iter([*X * 15, np.full(X[0].shape, np.nan)]))
+
+
 @pytest.mark.parametrize("name", ["fast", "accurate", *ENCODERS])
 def test_rows_that_cannot_fit_are_refused_before_any_picture_is_read(
     name, toy, decoded, monkeypatch
@@ -89,7 +108,7 @@ def test_rows_that_cannot_fit_are_refused_before_any_picture_is_read(
     model = features(name) if name in ENCODERS else make_scene_classifier(name)[:-1]
     model[1].set_params(vocab_size=4, pyramid=[(20, 20)])
     length = model.fit_transform(toy[0][:3]).shape[1]
-    monkeypatch.setattr(rows, "free_memory", lambda: 40 * length)
+    monkeypatch.setattr(base, "free_memory", lambda: 40 * length)
     decoded.clear()
     for run in (clone(model).fit_transform, model.transform):
         with pytest.raises(MemoryError, match=f"9,000 rows of {length:,} .* holds 10 such rows"):

@@ -31,6 +31,7 @@ from scenebow import (
 )
 from scenebow._networks import loading
 from scenebow._networks.checkpoint import find_checkpoint
+from scenebow._networks.network import Network
 from scenebow.plot import EvidenceDisplay, WordMapDisplay, WordPatchesDisplay
 
 pytestmark = pytest.mark.network
@@ -63,7 +64,7 @@ def retrain(folder):
 @pytest.fixture
 def forward_passes(monkeypatch):
     """The size of each batch that goes through the small model."""
-    network = small().fit()._network()
+    network = small()._block().for_batch.__self__
     sizes, first_layer = [], network._loaded()[1].conv1
     hook = first_layer.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0])))
     yield sizes
@@ -140,6 +141,26 @@ def test_a_list_is_appended_from_one_decoding_and_in_batches(toy, decoded, forwa
     assert not hasattr(parts[1], "weights_digest_")
     with pytest.raises(ValueError, match="append__2__weight"):
         encoder.set_params(append__2__weight=1)
+
+
+def test_a_prediction_checks_the_network_once_and_keeps_the_codebook(toy, monkeypatch):
+    encoder = ENCODERS["fisher"](append=[small()])
+    model = ScenePipeline([("sift", DenseSIFTExtractor()), ("e", encoder), ("svm", OneVsAllSVM())])
+    model.fit(*toy)
+    calls, checked = [], Network.checked
+    monkeypatch.setattr(Network, "checked", lambda *given: calls.append(1) or checked(*given))
+    monkeypatch.setattr(type(encoder), "_codebook", None)
+    model.predict(toy[0][:1])
+    assert len(calls) == 1
+
+
+def test_a_hybrid_encodes_each_training_picture_once(toy, decoded, forward_passes):
+    words = np.eye(128)[:5] * 99
+    encoder = ENCODERS["words"](vocabulary=words, append=[small()], nuisance=2)
+    del forward_passes[:]
+    rows = encoder.fit_transform(records := DenseSIFTExtractor().transform(toy[0]))
+    assert len(decoded) == sum(forward_passes) == len(records)
+    assert_allclose(rows, clone(encoder).fit(records).transform(records), atol=1e-5)
 
 
 def test_an_extractors_pictures_go_through_in_batches(toy, forward_passes):
@@ -301,7 +322,7 @@ def test_a_hybrid_learns_from_six_pictures(preset, toy):
     model = make_scene_classifier(preset, 2, 0, upright=preset == "hybrid")
     assert list(model.named_steps) == ["sift", "encoder", "svm"]
     assert model.fit(toy[0][::6], toy[1][::6]).score(toy[0][3::6], toy[1][3::6]) > 0.8
-    assert len(pickle.dumps(model)) < 2e6
+    assert len(pickle.dumps(model)) < 2e6 + model["svm"].outliers_.nbytes  # so no weights
     found = explain(model, toy[0][0])
     assert found.shares.sum() + found.appended + found.bias == pytest.approx(found.score, abs=1e-3)
     results = list(label_pictures(model, [toy[0][0], b"no picture\0"]))

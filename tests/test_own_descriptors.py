@@ -54,7 +54,7 @@ def test_a_records_own_values_give_exactly_its_row(name, toy):
         assert_array_equal(placed(name).fit_transform(X), expected)
     grouped = placed(name, scale_groups=2)
     assert_array_equal(grouped.fit_transform(computed), grouped.fit_transform(records))
-    assert computed[0][1] is computed[0].descriptors
+    assert list(computed[0])[1] is computed[0].descriptors
 
 
 @pytest.mark.loops

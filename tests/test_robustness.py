@@ -116,6 +116,7 @@ def test_thumbnails_among_the_pictures_get_more_directions(toy):
         )
 
     assert n_directions(toy[0]) == 1
+    assert n_directions([toy[0][0][::3, ::3], *toy[0]]) == 1  # one stray picture decides nothing
     assert n_directions([p[::2, ::2] if i % 3 else p for i, p in enumerate(toy[0])]) == 4
 
 

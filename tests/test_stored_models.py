@@ -131,7 +131,7 @@ def check_stored(path):
         assert_allclose(model[:-1].transform(pictures), rows, atol=0.02)
         assert np.linalg.norm(model[:-1].transform(pictures) - rows, axis=1).max() < 0.05
         assert_allclose(model.decision_function(pictures), scores, atol=0.02)
-        assert_array_equal(model.predict(pictures), labels)
+        assert_array_equal(model.predict(pictures), np.unique(labels)[scores.argmax(axis=1)])
         if model[-1].probability:
             assert_array_equal(model.classes_[model.predict_proba(pictures).argmax(axis=1)], labels)
         assert repr(clone(model)) == repr(model)

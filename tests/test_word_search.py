@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import run_python, texture
 
 from scenebow import dense_sift
-from scenebow._encoding import words as words_module
-from scenebow._encoding.words import WordSearch
+from scenebow._codebooks import words as words_module
+from scenebow._codebooks.words import WordSearch
 from scenebow._loops import byte_products
 
 pytestmark = pytest.mark.loops
@@ -132,7 +132,7 @@ def test_the_vnni_loop_compiles_to_its_instruction(tmp_path):
     script = """
         from numba import typeof
         from numpy import eye, ones
-        from scenebow._encoding.mixture import Mixture
+        from scenebow._codebooks.mixture import Mixture
         from scenebow._loops import byte_search, moments, projection
 
         def count(instructions, loop, *given):

@@ -8,13 +8,13 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import TransformerMixin
 
-from .._pictures.collection import list_sources
+from .._pictures.collection import iter_sources
 from .._pictures.sources import PictureLike
-from .._runtime.estimator import Estimator, StatelessMixin
+from .._runtime.estimator import StatelessStep
 from .record import Describer, FeatureRecord
 
 
-class Extractor(StatelessMixin, TransformerMixin, Estimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Extractor(TransformerMixin, StatelessStep, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A subclass turns its parameters into a describer."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -42,7 +42,7 @@ class Extractor(StatelessMixin, TransformerMixin, Estimator, ABC, auto_wrap_outp
             to the encoder's rows.
         """
         describer = self._describer()
-        records = [FeatureRecord(source, describer) for source in list_sources(X)]
+        records = [FeatureRecord(source, describer) for source in iter_sources(X)]
         configured = getattr(self, "_sklearn_output_config", {}).get("transform")
         if hasattr(X, "iloc") and (configured or get_config()["transform_output"]) == "pandas":
             import pandas as pd

@@ -70,9 +70,6 @@ class LocalFeatures:
     def __iter__(self) -> Iterator[Any]:
         return iter((self.positions, self.descriptors, self.shape))
 
-    def __getitem__(self, index: Any) -> Any:
-        return tuple(self)[index]
-
     def __repr__(self) -> str:
         return f"LocalFeatures(descriptors of shape {np.shape(self.descriptors)})"
 

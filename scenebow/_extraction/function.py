@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from .._loops.arrays import Floats
 from .._pictures.decoding import Picture
 from .._pictures.limits import in_full
 from .._pictures.pixels import Shape, resized_grey, resized_rgb
+from .._runtime.settings import plain
 from .features import LocalFeatures, as_features, rescaled, standard_features
 from .sizing import Sizing
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class FunctionDescriber:
     """The parameters of `FunctionExtractor`."""
 
@@ -27,25 +28,31 @@ class FunctionDescriber:
         """Only a call can tell."""
         return None
 
-    @property
+    @cached_property
     def meaning(self) -> dict[str, Any]:
-        """Of the function, only its name, a partial's keywords and the key can be compared."""
+        """Of the function, only its name, a partial's arguments and the key can be compared."""
+        positional, keywords = self._arguments()
+        keywords.pop("step", None)  # as for SIFT, it says only how much of a picture to describe
+        scalars = [
+            f"{k}={v!r}" for k, v in keywords.items() if isinstance(v, int | float | str | None)
+        ]
         meaning = {
             "extractor": "FunctionExtractor",
-            "function": self._name() + self._plain_keywords(),
+            "function": self._name() + (f"({', '.join(scalars)})" if scalars else ""),
+            "arguments": plain([positional, keywords]),
             "color": self.color,
             **self.sizing.meaning,
         }
         return meaning if self.cache_key is None else meaning | {"cache_key": self.cache_key}
 
     def fingerprint(self) -> str:
-        """The user's key stands for the function."""
+        """The user's key stands for the function's code."""
         if self.cache_key is None:
             raise ValueError(
                 "memory= needs FunctionExtractor(cache_key=...), since nothing can tell when a "
                 "function has changed. Give any text, and change it whenever the function does."
             )
-        return repr((self.meaning, self.sizing))
+        return repr((self.meaning, plain(self._arguments()[1].get("step")), self.sizing))
 
     def least_shape(self, shape: Shape) -> Shape:
         """The working shape."""
@@ -71,11 +78,6 @@ class FunctionDescriber:
         function = getattr(self.function, "func", self.function)  # of a functools.partial
         return getattr(function, "__name__", type(function).__name__)
 
-    def _plain_keywords(self) -> str:
-        keywords = self.function.keywords if isinstance(self.function, partial) else {}
-        plain = [
-            f"{name}={value!r}"
-            for name, value in sorted(keywords.items())
-            if isinstance(value, int | float | str | None) and name != "step"
-        ]
-        return f"({', '.join(plain)})" if plain else ""
+    def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        bound = self.function if isinstance(self.function, partial) else partial(self.function)
+        return bound.args, dict(sorted(bound.keywords.items()))

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._loops.arrays import Bytes, Floats
+from .._loops.arrays import Bytes
 from .._networks.network import Network
 from .._pictures.decoding import Picture
 from .._pictures.limits import down_to
 from .._pictures.pixels import Shape
-from .._runtime.pending import Pending
 from .features import LocalFeatures, as_features, rescaled
 from .sizing import Sizing
 
@@ -45,15 +43,18 @@ class NetworkDescriber:
         """The network's square."""
         return down_to(self.network.size, shape)
 
-    def describe(self, picture: Picture) -> Pending:
-        """A descriptor for each point of the map, once the rest of the batch is there."""
-        square = self.network.prepare(picture.pixels)
-        return Pending(self._feature_maps, square, partial(self._placed, picture.shape))
+    def describe(self, picture: Picture) -> LocalFeatures:
+        """A descriptor for each point of the map."""
+        return next(self.finish([self.prepare(picture)]))
 
-    def _feature_maps(self, squares: list[Bytes]) -> Iterator[Floats]:
-        return self.network.feature_maps(self.layer, squares)
+    def prepare(self, picture: Picture) -> tuple[Bytes, Shape]:
+        """The network's input, and the picture's shape."""
+        return self.network.prepare(picture.pixels), picture.shape
 
-    def _placed(self, shape: Shape, grid: Floats) -> LocalFeatures:
-        # A few points are many times as long as the rest, and would take the words for themselves.
-        grid = grid / np.linalg.norm(grid, axis=2, keepdims=True).clip(1e-12)
-        return replace(rescaled(as_features(grid), shape), meaning=self.meaning)
+    def finish(self, prepared: list[tuple[Bytes, Shape]]) -> Iterator[LocalFeatures]:
+        """The features of a batch of pictures."""
+        grids = self.network.feature_maps(self.layer, [square for square, _ in prepared])
+        for grid, (_, shape) in zip(grids, prepared, strict=True):
+            # A few points are many times as long as the rest, and would dominate the codebook.
+            grid = grid / np.linalg.norm(grid, axis=2, keepdims=True).clip(1e-12)
+            yield replace(rescaled(as_features(grid), shape), meaning=self.meaning)

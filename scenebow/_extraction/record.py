@@ -9,13 +9,16 @@ from .._pictures.decoding import Picture, decode
 from .._pictures.errors import errors_naming, name_of
 from .._pictures.pixels import Shape
 from .._pictures.sources import Source, file_stamp, portable
-from .._runtime.pending import Pending, now
 from .features import LocalFeatures
 from .sizing import Sizing
 
 
 class Describer(Protocol):
-    """An extractor's checked settings, and the work that they stand for. It can be pickled."""
+    """An extractor's checked settings, and the work that they stand for. It can be pickled.
+
+    One that is faster in batches also has ``prepare(picture)`` and ``finish(prepared)``, which
+    together do what `describe` does.
+    """
 
     @property
     def sizing(self) -> Sizing:
@@ -35,7 +38,7 @@ class Describer(Protocol):
     def least_shape(self, shape: Shape) -> Shape:
         """The least shape worth decoding. It refuses a job that is past the limits."""
 
-    def describe(self, picture: Picture) -> LocalFeatures | Pending:
+    def describe(self, picture: Picture) -> LocalFeatures:
         """Features in standard types, placed in the picture's own pixels."""
 
 
@@ -44,7 +47,7 @@ class FeatureRecord:
     """One picture's local features, computed when asked for and never kept.
 
     Extractors make these. Each of `positions`, `descriptors` and `shape` reads the picture anew;
-    `compute` gives all three for the price of one. ``SIFTRecord`` is another name for this class.
+    `compute` gives all three for the price of one.
 
     Attributes
     ----------
@@ -69,7 +72,7 @@ class FeatureRecord:
     def compute(self) -> LocalFeatures:
         """Return the `LocalFeatures`, which unpack as ``positions, descriptors, shape``."""
         with errors_naming(self):
-            return now(decode_and_describe(self)[0])
+            return self.settings.describe(picture_of(self))
 
     @property
     def positions(self) -> Floats:
@@ -99,20 +102,12 @@ def _unpickled(source: Source, settings: Describer, stamp: Any) -> FeatureRecord
     return FeatureRecord(source, settings)
 
 
-def picture_of(record: FeatureRecord, least_side: int = 0) -> Picture:
-    """The picture as the record's describer gets it. Others may need `least_side` pixels of it."""
+def picture_of(record: FeatureRecord, min_side: int = 0) -> Picture:
+    """The picture as the record's describer gets it. Others may need `min_side` pixels of it."""
 
     def least_shape(shape: Shape) -> Shape:
         height, width = record.settings.least_shape(shape)
-        return max(height, least_side), max(width, least_side)
+        return max(height, min_side), max(width, min_side)
 
     picture = decode(record.source, least_shape)
     return trimmed(picture) if record.settings.sizing.trim else picture
-
-
-def decode_and_describe(
-    record: FeatureRecord, least_side: int = 0
-) -> tuple[LocalFeatures | Pending, Picture]:
-    """A record's features, and the picture that they were taken from."""
-    picture = picture_of(record, least_side)
-    return record.settings.describe(picture), picture

@@ -113,7 +113,7 @@ class SIFTDescriber:
 
     def least_shape(self, shape: Shape) -> Shape:
         """The working shape."""
-        working, levels = _lay_out(self, shape)
+        working, levels = _scale_levels(self, shape)
         check_size(max(working, *(level.shape for level in levels), key=math.prod))
         count = sum(math.prod(level.grid) for level in levels) * (1 + self.mirror)
         if count > MAX_DESCRIPTORS:
@@ -125,7 +125,7 @@ class SIFTDescriber:
 
     def describe(self, picture: Picture) -> LocalFeatures:
         """Descriptors scale by scale, and then all their mirror images."""
-        working, levels = _lay_out(self, picture.shape)
+        working, levels = _scale_levels(self, picture.shape)
         grey = to_grey(picture.pixels)
         if self.equalize_sharpness:
             grey = equalize_sharpness(
@@ -140,9 +140,9 @@ class SIFTDescriber:
         floor = self.contrast_floor * deviation
         features, contrasts = self._describe_levels(grey, levels, floor, picture.shape)
         if self.root:
-            sift.take_roots(features.descriptors)
+            sift.to_root_sift(features.descriptors)
         if not self.upright:
-            symmetry.turn_alike(features.descriptors)
+            symmetry.make_canonical(features.descriptors)
         if self.cues:
             patches = features.positions, features.sizes, contrasts
             measure_cues(sums, mean, deviation, picture.shape, *patches, features.cues.T)
@@ -153,10 +153,8 @@ class SIFTDescriber:
     ) -> tuple[LocalFeatures, Floats]:
         count, flat = sum(math.prod(level.grid) for level in levels), self.window == "flat"
         positions, descriptors = np.empty((count, 2), np.float32), np.empty((count, 128), np.uint8)
-        (sizes, contrasts), scale_indices = (
-            np.empty((2, count), np.float32),
-            np.empty(count, np.int64),
-        )
+        sizes, contrasts = np.empty((2, count), np.float32)
+        scale_indices = np.empty(count, np.int64)
         rows = slice(0)
         for index, (shape, step, bin_size, grid) in enumerate(levels):
             rows = slice(rows.stop, rows.stop + math.prod(grid))
@@ -202,7 +200,7 @@ def _for_each_scale(name: str, given: Any, n_scales: int) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=256)
-def _lay_out(describer: SIFTDescriber, shape: Shape) -> tuple[Shape, list[_Level]]:
+def _scale_levels(describer: SIFTDescriber, shape: Shape) -> tuple[Shape, list[_Level]]:
     """The working shape of a picture, and its levels."""
     levels = []
     for scale, step, bin_size in zip(

@@ -49,7 +49,7 @@ def _mask_within(costs: Array, row: int, bias: Array, first: int, limit: float) 
 
 
 @compiled
-def cheapest(costs: Array, bias: Array, out: Indices) -> None:
+def row_argmin(costs: Array, bias: Array, out: Indices) -> None:
     """Write each row's argmin of cost; ties go to the lowest word."""
     for row in range(len(out)):
         least = _min_cost(costs, row, bias)

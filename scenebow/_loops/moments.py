@@ -22,7 +22,7 @@ class Gaussians(NamedTuple):
     means: Floats
     inverse_deviations: Floats
     signs: Floats  # a row of ones and, in a folded mixture, the signs that mirror a point
-    reach: float  # skip Gaussians whose cost exceeds the minimum by more than this
+    cutoff: float  # skip Gaussians whose cost exceeds the minimum by more than this
 
 
 @helper
@@ -46,7 +46,7 @@ def _evaluate(
     chosen: Array,
     densities: Floats,
 ) -> tuple[np.int64, float32]:
-    """Write ``2 × Gaussian + side`` and the relative density of the candidates within `reach`.
+    """Write ``2 × Gaussian + side`` and the relative density of the candidates within `cutoff`.
 
     Return their number, and the minimum cost.
     """
@@ -65,7 +65,7 @@ def _evaluate(
     for index in range(n_costs):
         excess = densities[index] - least
         chosen[count], densities[count] = chosen[index], excess
-        count += np.uint64(excess <= gaussians.reach)
+        count += np.uint64(excess <= gaussians.cutoff)
     for index in range(count):
         densities[index] = np.exp(-densities[index])
     return np.int64(count), least
@@ -93,7 +93,7 @@ def _approximate_costs(
 
 @compiled
 def find_likeliest(points: Floats, gaussians: Gaussians, words: Indices, costs: Floats) -> None:
-    """Write each point's likeliest Gaussian and its cost, or its mirror's. `reach` must be 0."""
+    """Write each point's likeliest Gaussian and its cost, or its mirror's. `cutoff` must be 0."""
     packed = gaussians.packed
     pairs, products, scaling, work, chosen, densities = _workspace(
         len(packed.bias), points.shape[1]
@@ -101,7 +101,7 @@ def find_likeliest(points: Floats, gaussians: Gaussians, words: Indices, costs: 
     for first in range(0, len(points), _BLOCK):
         for row in range(_approximate_costs(points, first, packed, pairs, scaling, products)):
             point = first + row
-            n_listed = list_candidates(products, row, scaling, packed, gaussians.reach, work)
+            n_listed = list_candidates(products, row, scaling, packed, gaussians.cutoff, work)
             _, costs[point] = _evaluate(
                 points, point, gaussians, work[1], n_listed, chosen, densities
             )
@@ -113,13 +113,13 @@ def add_moments(
     points: Floats,
     gaussians: Gaussians,
     cells: tuple[Indices, Indices],
-    masses: Floats,
+    counts: Floats,
     sums: Floats,
     totals: Array,
 ) -> None:
     """Accumulate the sufficient statistics of a Fisher vector or an EM step.
 
-    With p the responsibility of Gaussian k and z the point's z-scores, ``masses[cell, k]`` gains
+    With p the responsibility of Gaussian k and z the point's z-scores, ``counts[cell, k]`` gains
     p, and ``sums[cell, k]`` gains ``p z`` and ``p (z² - 1)``. For a mirrored Gaussian, the mirrored
     point is added to the original, in ``cells[1]``. If `totals` is not empty, `sums` is only read:
     each point's total gains the dot product of `sums` with what the point would have added.
@@ -129,7 +129,7 @@ def add_moments(
     for first in range(0, len(points), _BLOCK):
         for row in range(_approximate_costs(points, first, packed, pairs, scaling, products)):
             point = first + row
-            n_listed = list_candidates(products, row, scaling, packed, gaussians.reach, work)
+            n_listed = list_candidates(products, row, scaling, packed, gaussians.cutoff, work)
             n_chosen, _ = _evaluate(points, point, gaussians, work[1], n_listed, chosen, densities)
             density_sum = float32(0)
             for index in range(n_chosen):
@@ -137,7 +137,7 @@ def add_moments(
             for index in range(n_chosen):
                 gaussian, side = np.int64(chosen[index]) >> 1, np.int64(chosen[index]) & 1
                 cell, resp = cells[side][point], densities[index] / density_sum
-                masses[cell, gaussian] += resp
+                counts[cell, gaussian] += resp
                 start = 2 * (cell * n_words + gaussian) * width
                 for at in range(0, width, 8):
                     z = _standardised(points, point, gaussians, gaussian, side, at)

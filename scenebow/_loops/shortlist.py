@@ -101,9 +101,9 @@ def write_sums(pairs: Array, count: int, packed: PackedCosts, sums: Array) -> No
 
 @helper
 def list_candidates(
-    sums: Array, row: int, scaling: Floats, packed: PackedCosts, reach: float, work: Array
+    sums: Array, row: int, scaling: Floats, packed: PackedCosts, cutoff: float, work: Array
 ) -> np.int64:
-    """List the Gaussians whose cost may be within `reach` of a point's minimum, and count them."""
+    """List the Gaussians whose cost may be within `cutoff` of a point's minimum, and count them."""
     lower_bounds, chosen = work
     n_costs, step, error = len(lower_bounds), scaling[row, 0], scaling[row, 1]
     upper = repeat(float32(np.inf), TILE)
@@ -112,7 +112,7 @@ def list_candidates(
         lower = (convert(ints, float32) * step - error) * steps + load(packed.bias, at, TILE)
         store(lower_bounds, at, lower)
         upper = minimum(upper, steps * (error + error) + lower)
-    limit, count = smallest(upper) + reach, np.uint64(0)
+    limit, count = smallest(upper) + cutoff, np.uint64(0)
     for first in range(0, n_costs, 64):
         bits = 0
         for at in range(first, min(first + 64, n_costs), TILE):

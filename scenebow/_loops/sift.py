@@ -250,7 +250,7 @@ def _quantise(run: Floats, sums: Floats, count: int, out: Bytes, first: int) -> 
 
 
 @compiled
-def take_roots(descriptors: Bytes) -> None:
+def to_root_sift(descriptors: Bytes) -> None:
     """Turn SIFT into RootSIFT in place: L1-normalise, take square roots, and scale by 512."""
     for row in range(len(descriptors)):
         values = convert(load(descriptors, 128 * row, 128), float32)

@@ -41,7 +41,7 @@ def mirror(descriptors: Bytes, out: Bytes) -> None:
 
 
 @compiled
-def turn_alike(descriptors: Bytes) -> None:
+def make_canonical(descriptors: Bytes) -> None:
     """Put each descriptor in canonical form: the lowest in cost of its 8 rotations and flips."""
     totals = np.empty(8, float32)
     for row in range(len(descriptors)):

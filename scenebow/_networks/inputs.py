@@ -21,7 +21,7 @@ def to_square(pixels: Array, size: int, interpolation: str) -> Bytes:
     return np.asarray(image.convert("RGB"))
 
 
-def turned_alike(square: Bytes) -> Bytes:
+def canonical_orientation(square: Bytes) -> Bytes:
     """The canonical one of 8 rotations and flips: brightening upwards, and less so leftwards."""
     offsets = 2 * np.arange(len(square)) - (len(square) - 1)
     down, across = (square.sum(axis=axes, dtype=np.int64) @ offsets for axes in [(1, 2), (0, 2)])

@@ -47,11 +47,6 @@ class Network:
             name, int(size), device, precision, found.digest, found.settings["interpolation"]
         )
 
-    def check_digest(self, fitted: str) -> None:
-        """Raise ValueError unless the weights have the digest that was recorded at `fit`."""
-        if self.digest != fitted:
-            raise ValueError(_mismatch_message(self.model, self.digest, fitted))
-
     def fingerprint(self) -> str:
         """A string of everything that affects the output."""
         versions = [import_extra(name, "network").__version__ for name in ("torch", "timm")]
@@ -80,7 +75,10 @@ class Network:
     def _loaded(self) -> tuple[Checkpoint, Any]:
         checkpoint = find_checkpoint(self.model)
         if checkpoint.digest != self.digest:  # a worker may have another copy
-            raise ValueError(_mismatch_message(self.model, checkpoint.digest, self.digest))
+            raise ValueError(
+                f"The weights of model={self.model!r} have the digest {checkpoint.digest} here, "
+                f"but {self.digest} where the work began. Give every worker the same files."
+            )
         return checkpoint, load_module(checkpoint, self.size, self.device, self._precision())
 
     def _run(self, forward: Callable[[Any, Any], Any], squares: list[Bytes]) -> Iterator[Floats]:
@@ -94,14 +92,6 @@ class Network:
                 output = forward(module, batch.to(self.device, getattr(torch, self._precision())))
                 results = output.float().contiguous().cpu().numpy()
             yield from results
-
-
-def _mismatch_message(model: str, found: str, expected: str) -> str:
-    return (
-        f"The weights of model={model!r} have the digest {found}, but this was fitted with "
-        f"{expected}, so its features would mean something else. Set model= to a folder or a "
-        "'name@revision' with those weights, or fit again."
-    )
 
 
 def _pooled(module: Any, batch: Any) -> Any:

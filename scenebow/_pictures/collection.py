@@ -5,30 +5,61 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from .._runtime.parallel import map_in_batches
 from .._runtime.progress import with_progress
-from .errors import errors_naming, name_of
+from .decoding import decode
+from .errors import INPUT_ERRORS, errors_naming, name_of
+from .limits import down_to
 from .pillow_images import PillowSettings
-from .sources import Source, as_source, is_picture_object, portable
+from .sources import FileContents, Source, as_source, is_picture_object, portable
+
+Items = Sequence[Any] | Mapping[int, Any]  # a mapping is a part of the caller's, by index
+MOST_HELD_BYTES = 2**27  # of the pixels and file contents that are taken from a stream at a time
 
 
-def list_sources(X: Any) -> list[Source]:
+def iter_sources(X: Any) -> Iterator[Source]:
     """Every picture of `X` as a source."""
     refuse_bare_picture(X)
-    return list_converted(X, as_source)
+    return iter_converted(X, as_source)
 
 
-def list_converted(X: Any, convert: Callable[[Any, bool], Any]) -> list[Any]:
+def iter_converted(X: Any, convert: Callable[[Any, bool], Any]) -> Iterator[Any]:
     """``convert(item, copy)`` of every item; `copy` says that `X` may reuse the item's buffer."""
     X = as_iterable(X)
-    copy, converted = may_reuse_buffers(X), []
+    copy, index = may_reuse_buffers(X), None
     for index, item in enumerate(X):
         with errors_naming(item, index):
-            converted.append(convert(item, copy))
-    if not converted:
+            converted = convert(item, copy)
+        yield converted
+    if index is None:
         raise ValueError("X is empty: there must be at least one picture.")
-    return converted
+
+
+def in_chunks(items: Iterable[Any]) -> Iterator[dict[int, Any]]:
+    """Runs of items that hold a bounded number of bytes, each item under its index."""
+    chunk, held = {}, 0
+    for index, item in enumerate(items):
+        chunk[index], held = item, held + bytes_held(item)
+        if held >= MOST_HELD_BYTES:
+            yield chunk
+            chunk, held = {}, 0
+    if chunk:
+        yield chunk
+
+
+def bytes_held(item: Any) -> int:
+    """About how much memory a source, a record or local features take. A path takes none."""
+    item = item.source if hasattr(item, "source") else getattr(item, "descriptors", item)
+    if isinstance(item, Image.Image):
+        return 4 * item.width * item.height
+    return len(item.data) if isinstance(item, FileContents) else getattr(item, "nbytes", 0)
+
+
+def indices_of(items: Items) -> Iterable[int]:
+    """Where the items are in the caller's input."""
+    return items if isinstance(items, Mapping) else range(len(items))
 
 
 def may_reuse_buffers(X: Iterable[Any]) -> bool:
@@ -68,9 +99,18 @@ def refuse_bare_picture(X: Any) -> None:
         raise ValueError(f"X is a single picture (shape {shape}), not a list. Pass [X].")
 
 
+def decoding_error(source: Source) -> Exception | None:
+    """Why a picture cannot be read, or None if it can."""
+    try:
+        decode(source, partial(down_to, 1))  # a reduced JPEG is still read to its end
+    except INPUT_ERRORS as error:
+        return error
+    return None
+
+
 def map_pictures(
     function: Callable[..., Any],
-    items: Sequence[Any],
+    items: Items,
     n_jobs: int | None,
     title: str | None = None,
     *,
@@ -82,7 +122,7 @@ def map_pictures(
 
     Each worker puts its batch's results through `finish`.
     """
-    indices = range(len(items)) if indices is None else indices
+    indices = indices_of(items) if indices is None else indices
     tasks = [_Task(index, items[index]) for index in indices]
     call = partial(_call, function, finish, pass_index, PillowSettings.here())
     return with_progress(map_in_batches(call, tasks, n_jobs), len(tasks), title, " pictures")

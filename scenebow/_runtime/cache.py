@@ -11,18 +11,16 @@ import time
 import uuid
 import warnings
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import joblib
 import numpy as np
 
 from .checks import require
 
-Result = TypeVar("Result")
 _PACKAGES = ("scenebow", "numpy", "PIL", "imagecodecs", "sklearn")
 _ABANDONED_AFTER = 3600  # seconds without a write, after which a partial file's writer is dead
 _CHECKSUM_SIZE = 4
@@ -48,25 +46,31 @@ def setting_key(name: str, value: Any) -> bytes:
     return f"{name}={value!r}".encode()
 
 
-def load_or_compute(memory: Any, settings: Any, compute: Callable[[], Result]) -> Result:
-    """Return ``compute()``, from `memory` if it holds a sound entry for these settings."""
-    if not isinstance(memory, joblib.Memory):
-        folder, compress = Path(memory).expanduser() / "joblib" / "scenebow", False
-    else:
-        folder, compress = Path(memory.store_backend.location, "scenebow"), memory.compress
-    versions = [sys.modules[package].__version__ for package in _PACKAGES]
-    key = joblib.hash([repr(versions), _code_digest(), settings], "sha1")
-    entry = folder / key[:32] / "output.pkl"
-    with suppress(OSError), entry.open("rb") as file:
+def load_entry(memory: Any, settings: Any) -> Any:
+    """What `memory` holds for these settings, or None if it has no sound entry."""
+    with suppress(OSError), _entry_path(memory, settings).open("rb") as file:
         if file.read(_CHECKSUM_SIZE) == _checksum(file):
             file.seek(_CHECKSUM_SIZE)
             return joblib.load(file)
-    result = compute()
+    return None
+
+
+def store_entry(memory: Any, settings: Any, result: Any) -> None:
+    """Keep `result` for these settings, or warn that it cannot be written."""
     try:
-        _write(result, entry, compress)
+        _write(result, _entry_path(memory, settings), getattr(memory, "compress", False))
     except OSError as error:
         warnings.warn(f"Not caching, since memory= cannot be written: {error}", stacklevel=2)
-    return result
+
+
+def _entry_path(memory: Any, settings: Any) -> Path:
+    if isinstance(memory, joblib.Memory):
+        folder = Path(memory.store_backend.location)
+    else:
+        folder = Path(memory).expanduser() / "joblib"
+    versions = [sys.modules[package].__version__ for package in _PACKAGES]
+    key = joblib.hash([repr(versions), _code_digest(), settings], "sha1")
+    return folder / "scenebow" / key[:32] / "output.pkl"
 
 
 def _write(result: Any, entry: Path, compress: Any) -> None:

@@ -75,16 +75,6 @@ def check_flag(name: str, value: Any) -> None:
     require(isinstance(value, bool | np.bool_), name, "True or False", value)
 
 
-def check_as_fitted(what: str, now: dict[str, Any], fitted: dict[str, Any]) -> None:
-    """Refuse a setting that has changed since `fit`, because later steps rely on it."""
-    for name, value in fitted.items():
-        if now.get(name) != value:
-            raise ValueError(
-                f"The {what} has {name}={now.get(name)!r}, but was fitted with {name}={value!r}, "
-                "so its rows would mean something else. Set it back, or fit again."
-            )
-
-
 def check_running(n_jobs: Any, verbose: Any) -> None:
     """Check the two settings that every long stage has."""
     valid = n_jobs is None or (isinstance(n_jobs, Integral) and is_count(abs(int(n_jobs))))

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
+
+from .._loops.arrays import Array
 
 PICKLE_FORMAT = 3
 
@@ -39,8 +42,37 @@ class Estimator(BaseEstimator):
         return self._added_in_format_2 | state
 
 
-class StatelessMixin:
-    """For transformers of pictures that learn nothing."""
+class PictureStep(Estimator):
+    """A step that takes one item for each picture, and not a matrix."""
+
+    @abstractmethod
+    def _feature_names(self) -> list[str]:
+        """Name the columns, or a descriptor's values."""
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the output's columns; for an extractor, the values of a descriptor.
+
+        Parameters
+        ----------
+        input_features : ignored
+            Pictures have no columns.
+
+        Returns
+        -------
+        ndarray of str
+            The names, in order.
+        """
+        self._check_params()
+        return np.array(self._feature_names(), dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
+
+class StatelessStep(PictureStep):
+    """One that reads pictures and learns nothing."""
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Check the parameters. There is nothing to learn.
@@ -55,14 +87,15 @@ class StatelessMixin:
         self
             The transformer.
         """
-        self._check_params()  # type: ignore[attr-defined]
+        self._fit_settings()
         return self
 
+    def _fit_settings(self) -> None:
+        self._check_params()
+
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.requires_fit = False
-        tags.input_tags.two_d_array = False
-        tags.input_tags.three_d_array = tags.input_tags.string = True
+        tags = super().__sklearn_tags__()
+        tags.requires_fit, tags.input_tags.string = False, True
         return tags
 
 

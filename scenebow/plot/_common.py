@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from .._encoding.encoder import Encoder
-from .._encoding.patches import encoding_steps
-from .._extraction.extractor import Extractor
 from .._runtime.extras import import_extra
+from .._transformers.patches import EncodingSteps
 
 
 def axes(ax: Any, width: float, height: float) -> Any:
@@ -24,7 +22,7 @@ def literal(text: Any, longest: int = 60) -> str:
     return line.replace("$", r"\$")
 
 
-def steps_to_show(model: Any) -> tuple[Extractor, Encoder]:
+def steps_to_show(model: Any) -> EncodingSteps:
     """A fitted pipeline's extractor and encoder."""
     import_extra("matplotlib")  # before the long work
-    return encoding_steps(model)[:2]
+    return EncodingSteps(model)

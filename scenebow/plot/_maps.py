@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import rankdata
 
-from .._encoding.patches import Patches, some_patches
 from .._loops.arrays import Array, Floats, Indices
 from .._pictures.heat import heat_colors
 from .._pictures.pixels import to_grey
 from .._pictures.sources import PictureLike
 from .._runtime.extras import import_extra
+from .._transformers.patches import Patches
 from ..inspection import explain
 from ._common import axes, literal, steps_to_show
 
@@ -69,8 +69,8 @@ class WordMapDisplay:
         WordMapDisplay
             The drawn display.
         """
-        extractor, encoder = steps_to_show(model)
-        patches, codebook = some_patches(extractor, encoder, picture), encoder._codebook()
+        steps = steps_to_show(model)
+        patches, codebook = steps.patches(picture), steps.codebook
         layout = _first_scale_layout(patches)
         words = codebook.best_fits(patches.features)[0]
         centred = codebook.centres - codebook.centres.mean(axis=0)

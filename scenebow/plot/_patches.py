@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from PIL import Image
 
-from .._encoding.codebook import Codebook
-from .._encoding.needs import Needs
-from .._encoding.patches import patches_of, placed_needs
+from .._codebooks.codebook import Codebook
 from .._extraction.record import FeatureRecord
 from .._loops.arrays import Array, Floats
 from .._pictures.collection import map_pictures
 from .._pictures.pixels import to_grey
 from .._pictures.sources import PictureLike
+from .._rows.plan import Plan
 from .._runtime.checks import check_count, require
 from .._runtime.progress import bar_title
+from .._transformers.patches import patches_of
 from ._common import axes, steps_to_show
 
 _SIDE = 24
@@ -87,18 +87,18 @@ class WordPatchesDisplay:
         WordPatchesDisplay
             The drawn display.
         """
-        extractor, encoder = steps_to_show(model)
-        codebook, needs = encoder._codebook(), placed_needs(encoder)
+        steps = steps_to_show(model)
+        codebook, encoder = steps.codebook, steps.encoder
         check_count("n_patches", n_patches)
         known = range(len(codebook.centres))
         chosen = list(known if words is None else np.ravel(words).tolist())
         valid = bool(chosen) and all(isinstance(word, int) and word in known for word in chosen)
         require(valid, "words", f"integers from 0 to {known[-1]}", words)
-        records: list[Any] = encoder._items(extractor.transform(X))
+        records = steps.records(X)
         title = bar_title(encoder.verbose, "Finding patches")
 
         kept = _NearestPatches(len(known), chosen, n_patches)
-        finder = partial(_nearer_patches, codebook, needs, kept.limits)
+        finder = partial(_nearer_patches, codebook, steps.plan, kept.limits)
         for found in map_pictures(finder, records, encoder.n_jobs, title):
             kept.add(found)
         patches = np.full((len(chosen), n_patches, _SIDE, _SIDE), np.nan, np.float32)
@@ -173,23 +173,23 @@ class _NearestPatches:
 
 
 def _nearer_patches(
-    codebook: Codebook, needs: Needs, limits: Array, record: FeatureRecord
+    codebook: Codebook, plan: Plan, limits: Array, record: FeatureRecord
 ) -> list[_Patch]:
     """For each word, the picture's best patch of it, if that is under the word's limit.
 
     Limits only fall, so a worker that sees old ones merely cuts some patches in vain.
     """
-    features, picture, positions, sides = patches_of(record, needs)
+    features, picture, positions, sides = patches_of(plan, record)
     if not len(sides):
         return []
     words, costs = (found[: len(sides)] for found in codebook.best_fits(features))  # not mirrored
     rows = np.flatnonzero(costs < limits[words])
     rows = rows[costs[rows].argsort(kind="stable")]
     rows = rows[np.unique(words[rows], return_index=True)[1]]
-    reach, ends = sides[rows, None] / 2, np.array(picture.pixels.shape[1::-1] * 2)
-    boxes = (np.tile(positions[rows, ::-1], 2) + 0.5 + reach * _OUTWARDS).clip(0, ends)
+    half, ends = sides[rows, None] / 2, np.array(picture.pixels.shape[1::-1] * 2)
+    boxes = (np.tile(positions[rows, ::-1], 2) + 0.5 + half * _OUTWARDS).clip(0, ends)
     # With the margin that resizing reads.
-    crops = (boxes + (2 + reach / _SIDE) * _OUTWARDS).clip(0, ends).astype(int)
+    crops = (boxes + (2 + half / _SIDE) * _OUTWARDS).clip(0, ends).astype(int)
     boxes -= np.tile(crops[:, :2], 2)
     columns = (part.tolist() for part in (words[rows], costs[rows], crops, boxes))
     return [

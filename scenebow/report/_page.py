@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.metrics import confusion_matrix
 from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from .._loops.arrays import Array
-from .._pictures.collection import list_sources, map_pictures
+from .._pictures.collection import iter_sources, map_pictures
 from .._pictures.errors import own_name
 from .._pictures.sources import PictureLike, Source
 from .._runtime.checks import check_count, check_running
 from .._runtime.extras import import_extra
+from .._runtime.pipelines import steps_of
 from ._pictures import is_explainable, mistake, thumbnail
 from ._predictions import predict_once
 from ._settings import settings_of
@@ -78,7 +80,9 @@ def write_report(
     """
     jinja2 = import_extra("jinja2")
     check_count("n_examples", n_examples)
-    sources, y, path = list_sources(X), column_or_1d(y), Path(path)
+    if type_of_target(y) not in ("binary", "multiclass") or is_regressor(steps_of(model)[-1]):
+        raise ValueError("A report needs one class for each picture, and not tags or numbers.")
+    sources, y, path = list(iter_sources(X)), column_or_1d(y), Path(path)
     check_consistent_length(sources, y)
     check_running(n_jobs, False)
     _check_writable(path)

@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.utils import column_or_1d
 
-from .._encoding.stages import Stages
 from .._loops.arrays import Array
 from .._pictures.collection import numeric_shape
+from .._runtime.pipelines import steps_of
+from .._transformers.stages import Stages
 
 
 class Predictions(NamedTuple):
@@ -20,7 +22,7 @@ class Predictions(NamedTuple):
 
 def predict_once(model: Any, X: Any) -> Predictions:
     """It works through parts, where the model allows that."""
-    stages = Stages.of(model)
+    stages = Stages.of(steps_of(model))
     has_steps = stages.rows is not None or bool(stages.transformers)
     parts = [_predict(stages.last, part, has_steps) for part in stages.parts(X)]
     labels, confidence, kinds = zip(*parts, strict=True)
@@ -33,11 +35,16 @@ def _predict(classifier: Any, X: Any, has_steps: bool) -> Predictions:
     methods = [name for name in ("predict_proba", "decision_function") if hasattr(classifier, name)]
     thresholded = isinstance(classifier, FixedThresholdClassifier | TunedThresholdClassifierCV)
     if not methods or (encodes and thresholded):
-        labels = np.asarray(classifier.predict(X))
+        labels = _labels(classifier, X)
         return Predictions(labels, np.zeros(len(labels)), None)
+    predicted = None if encodes else _labels(classifier, X)
     scores, classes = np.asarray(getattr(classifier, methods[0])(X)), classifier.classes_
     scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    labels = classes[scores.argmax(axis=1)] if encodes else np.asarray(classifier.predict(X))
+    labels = classes[scores.argmax(axis=1)] if predicted is None else predicted
     if scores.shape[1] != len(classes):  # scores for pairs of classes
         return Predictions(labels, np.zeros(len(labels)), None)
     return Predictions(labels, scores[labels[:, None] == classes], methods[0])
+
+
+def _labels(classifier: Any, X: Any) -> Array:
+    return column_or_1d(classifier.predict(X))

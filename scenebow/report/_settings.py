@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._encoding.rows import RUNNING_PARAMS
 from .._runtime.pipelines import steps_of
+from .._runtime.settings import RUNNING_PARAMS
 
 _LONGEST = 100
 

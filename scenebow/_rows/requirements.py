@@ -3,35 +3,25 @@
 from typing import NamedTuple
 
 from .._extraction.features import LocalFeatures
-from .._extraction.items import Item, check_width, features_of
-from .._pictures.decoding import Picture
+from .._extraction.items import Input, check_width
 from .._runtime.checks import require
-from .._runtime.pending import Pending, now
 
 
-class Needs(NamedTuple):
-    """Only its own output can show whether a user's function meets these."""
+class Requirements(NamedTuple):
+    """Checked for each picture, since only a call shows what a user's function gives."""
 
     width: int | None
     positions_for: str | None = None  # what needs them
     picture_for: str | None = None
-    least_side: int = 0  # of the decoded picture, for what is appended
     n_scales: int = 1
     coordinates: bool = False
     cues: bool = False
     mirror_order: bool = False
 
-    def checked_features(self, item: Item) -> tuple[LocalFeatures, Picture | None]:
-        """An item's features and picture, or an error that says what they lack."""
-        features, picture = self.read(item)
-        return self.check(now(features)), picture
-
-    def read(self, item: Item) -> tuple[LocalFeatures | Pending, Picture | None]:
-        """An item's features, yet to be checked, and its picture."""
-        features, picture = features_of(item, self.least_side)
-        if self.picture_for and picture is None:
+    def check_picture(self, given: Input) -> None:
+        """Refuse bare features if the picture is needed."""
+        if self.picture_for and given.picture is None:
             raise ValueError(f"{self.picture_for} needs the pictures. Pass an extractor's records.")
-        return features, picture
 
     def check(self, features: LocalFeatures) -> LocalFeatures:
         """Return the features, or raise an error that says what they lack."""

@@ -41,12 +41,8 @@ def fit_pca(
         mean, n_components = (mean + mean[mirror_order]) / 2, n_components or len(mean)
     some -= mean
     if n_components is None:
-        return (
-            None,
-            None,
-            0,
-            float(np.sqrt(np.square(some).sum(dtype=np.float64) / len(some))) or 1.0,
-        )
+        spread = float(np.sqrt(np.square(some).sum(dtype=np.float64) / len(some)))
+        return None, None, 0, spread or 1.0
     # Not scikit-learn's PCA, which refuses samples with fewer rows than components.
     covariance = (some.T @ some).astype(np.float64) / len(some)
     variances, axes, is_odd = _axes(covariance, mirror_order)

@@ -53,8 +53,8 @@ class _ResidualCodebook(Codebook):
                 normalise(region.ravel(), self._norm)
         return normalise(row.ravel(), self._norm)
 
-    def _worth(self, terms: Array, sums: Floats) -> Floats:
-        """What one unit of each of the cells' `sums` is worth, if the normalisation is fixed."""
+    def _coefficients(self, terms: Array, sums: Floats) -> Floats:
+        """The score's coefficient on each of the cells' `sums`, with the normalisation fixed."""
         pooled = self.pyramid.pool(sums)
         n_regions, n_words, n_orders, _ = pooled.shape
         terms = padded(terms.reshape(n_regions, n_orders, n_words, -1).swapaxes(1, 2), pooled.shape)
@@ -85,11 +85,11 @@ class VLADCodebook(_ResidualCodebook):
     def attribute(self, features: LocalFeatures, terms: Array) -> Array:
         """In proportion to each descriptor's offset from its word."""
         cells, shares = self.pyramid.cells(features), np.zeros(len(features.descriptors))
-        worth = self._worth(terms, self.accumulate(features, cells))
+        coefficients = self._coefficients(terms, self.accumulate(features, cells))
         for rows, points in self._points(features):
             words = self._nearest_words(points)
             offsets = points - self._words[words]
-            shares[rows] = np.einsum("ij,ij->i", offsets, worth[cells[rows], words, 0])
+            shares[rows] = np.einsum("ij,ij->i", offsets, coefficients[cells[rows], words, 0])
         return shares
 
     def _best_fits(self, points: Floats) -> tuple[Indices, Array]:
@@ -97,43 +97,38 @@ class VLADCodebook(_ResidualCodebook):
 
 
 class FisherCodebook(_ResidualCodebook):
-    """Sums the pull on a mixture's means and deviations, for a fitted `FisherVectorEncoder`."""
+    """Sums a mixture's log-likelihood gradients, for a fitted `FisherVectorEncoder`."""
 
     _block_size = 4096  # its loop keeps no such matrix
 
     def __init__(self, encoder: Any) -> None:
         super().__init__(encoder, encoder.means_)
-        self._mixture = Mixture(
-            encoder.weights_,
-            encoder.means_,
-            encoder.variances_,
-            encoder.n_odd_,
-            encoder.min_posterior,
-        )
+        gaussians = encoder.weights_, encoder.means_, encoder.variances_
+        self._mixture = Mixture(*gaussians, encoder.n_odd_, encoder.min_posterior)
         self._information = np.sqrt(np.outer(encoder.weights_, np.array([1, 2], np.float32)))
 
     def accumulate(self, features: LocalFeatures, cells: Indices) -> tuple[Floats, Floats]:
-        """Masses and moments, by cell and Gaussian."""
-        masses, moments = self._mixture.zeros(self.pyramid.n_cells)
+        """Soft counts and moments, by cell and Gaussian."""
+        soft_counts, moments = self._mixture.zeros(self.pyramid.n_cells)
         mirrored = self.pyramid.mirrored(cells)
         for rows, points in self._points(features):
-            self._mixture.add(points, (cells[rows], mirrored[rows]), masses, moments)
-        return masses, moments
+            self._mixture.add(points, (cells[rows], mirrored[rows]), soft_counts, moments)
+        return soft_counts, moments
 
     def normalise(self, sums: tuple[Floats, Floats]) -> Floats:
         """The regions' mean gradients, whitened, with their powers and norms."""
-        masses, moments = sums
-        counts = np.maximum(self.pyramid.pool(masses.sum(axis=1)), 1)
+        soft_counts, moments = sums
+        counts = np.maximum(self.pyramid.pool(soft_counts.sum(axis=1)), 1)
         scales = 1 / (counts[:, None, None] * self._information)
         return self._row(self.pyramid.pool(moments), scales)
 
     def attribute(self, features: LocalFeatures, terms: Array) -> Array:
-        """In proportion to each descriptor's pull."""
+        """In proportion to each descriptor's gradient."""
         cells, shares = self.pyramid.cells(features), np.zeros(len(features.descriptors))
-        worth = self._worth(terms, self.accumulate(features, cells)[1])
+        coefficients = self._coefficients(terms, self.accumulate(features, cells)[1])
         mirrored = self.pyramid.mirrored(cells)
         for rows, points in self._points(features):
-            shares[rows] = self._mixture.weigh(points, (cells[rows], mirrored[rows]), worth)
+            shares[rows] = self._mixture.dot(points, (cells[rows], mirrored[rows]), coefficients)
         return shares
 
     def _best_fits(self, points: Floats) -> tuple[Indices, Array]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 
-from .._loops.arrays import Array, Indices
+from ._loops.arrays import Array, Indices
 
 _TRIES = 30
 

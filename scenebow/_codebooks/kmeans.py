@@ -22,7 +22,7 @@ def fit_centres(
     # Up to 16 passes while they are cheap; 1 for a sample that dwarfs the words; 3 for the largest.
     visits = min(16 * len(sample), 1200 * count, max(3 * len(sample), 200_000_000 // count))
     n_steps = math.ceil(max(visits, len(sample)) / batch_size)
-    centres, masses = _distinct_rows(sample, order, count), np.zeros(count)
+    centres, counts = _distinct_rows(sample, order, count), np.zeros(count)
     first = WordSearch(centres.copy())
     for step in with_progress(range(n_steps), n_steps, title, " steps"):
         rows = order.take(np.arange(step * batch_size, (step + 1) * batch_size), mode="wrap")
@@ -32,8 +32,8 @@ def fit_centres(
         nearest = np.concatenate(list(map_threads(search, parts, n_jobs)))
         # Later batches weigh more, or the first, poor assignments would never be outgrown.
         weight = float(step + 1) ** 3
-        masses += weight * np.bincount(nearest, minlength=count)
-        rates = (weight / masses.clip(1)).astype(np.float32)
+        counts += weight * np.bincount(nearest, minlength=count)
+        rates = (weight / counts.clip(1)).astype(np.float32)
         centres += rates[:, None] * _summed_offsets(batch, nearest, centres)
     return centres
 

@@ -63,7 +63,7 @@ class WordSearch:
         for rows in blocks(len(descriptors), len(bias)):
             centred = np.empty(descriptors[rows].shape, origin.dtype)
             assignment.subtract(descriptors[rows], origin, centred)
-            assignment.cheapest(centred @ weights, bias, nearest[rows])
+            assignment.row_argmin(centred @ weights, bias, nearest[rows])
         return nearest
 
     @cached_property

@@ -28,44 +28,44 @@ class Mixture:
     ) -> None:
         self._arguments = weights, means, variances, n_odd, min_posterior
         shape = len(means), round_up(means.shape[1], 8)
-        least_costs = np.log(2 * np.pi * variances).sum(axis=1) / 2 - np.log(weights)
+        min_costs = np.log(2 * np.pi * variances).sum(axis=1) / 2 - np.log(weights)
         self._means, inverse = (aligned(padded(a, shape)) for a in (means, variances**-0.5))
         units = padded((weights @ (variances + means * means)) ** -0.5, shape[1:], 1)
         distances, slopes = self._means * inverse.astype(float), inverse / units
         linear = np.hstack([-distances * slopes, slopes * slopes / 2])
-        rough = shortlist.pack(linear, least_costs + (distances**2).sum(axis=1) / 2, units, n_odd)
+        packed = shortlist.pack(linear, min_costs + (distances**2).sum(axis=1) / 2, units, n_odd)
         signs = np.ones((2 if n_odd else 1, shape[1]), np.float32)
         signs[-1, :n_odd] = -1
-        reach: Any = np.float32(-np.log(min_posterior))
-        self._gaussians = moments.Gaussians(rough, least_costs, self._means, inverse, signs, reach)
+        cutoff: Any = np.float32(-np.log(min_posterior))
+        self._gaussians = moments.Gaussians(packed, min_costs, self._means, inverse, signs, cutoff)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mixture, self._arguments  # another CPU packs them differently
 
     def zeros(self, n_cells: int) -> tuple[Floats, Floats]:
-        """Empty masses (cell, Gaussian) and sums (cell, Gaussian, order, padded width)."""
+        """Zeroed soft counts (cell, Gaussian) and sums (cell, Gaussian, order, padded width)."""
         count, width = self._means.shape
         sums = aligned_empty((n_cells, count, 2, width), np.float32)
         sums.fill(0)
         return np.zeros((n_cells, count), np.float32), sums
 
     def add(
-        self, points: Floats, cells: tuple[Indices, Indices], masses: Floats, sums: Floats
+        self, points: Floats, cells: tuple[Indices, Indices], counts: Floats, sums: Floats
     ) -> None:
         """Add a block of points, each with its cell and its mirror image's, to the statistics."""
-        moments.add_moments(points, self._gaussians, cells, masses, sums, np.empty(0))
+        moments.add_moments(points, self._gaussians, cells, counts, sums, np.empty(0))
 
-    def weigh(self, points: Floats, cells: tuple[Indices, Indices], worth: Floats) -> Array:
-        """For each point, what it would add to the sums, times their `worth`."""
-        masses, totals = np.zeros(worth.shape[:2], np.float32), np.zeros(len(points))
-        moments.add_moments(points, self._gaussians, cells, masses, worth, totals)
+    def dot(self, points: Floats, cells: tuple[Indices, Indices], coefficients: Floats) -> Array:
+        """For each point, the dot product of its statistics with `coefficients`."""
+        counts, totals = np.zeros(coefficients.shape[:2], np.float32), np.zeros(len(points))
+        moments.add_moments(points, self._gaussians, cells, counts, coefficients, totals)
         return totals
 
     def likeliest(self, points: Floats) -> tuple[Indices, Floats]:
         """Each point's likeliest Gaussian, and the negative log of its weight × density there."""
         found = np.empty(len(points), np.int64), np.empty(len(points), np.float32)
-        no_reach: Any = np.float32(0)
-        moments.find_likeliest(points, self._gaussians._replace(reach=no_reach), *found)
+        no_cutoff: Any = np.float32(0)
+        moments.find_likeliest(points, self._gaussians._replace(cutoff=no_cutoff), *found)
         return found
 
 
@@ -88,12 +88,12 @@ def fit_mixture(
     for _ in with_progress(range(_EM_STEPS), _EM_STEPS, title, " steps"):
         single = [part.astype(np.float32) for part in (weights, means, variances)]
         mixture = Mixture(single[0], single[1], single[2], n_odd, min_posterior)
-        masses, sums = np.full(count, 1e-3), np.zeros((count, 2, width))
-        for more_mass, more_sums in map_threads(partial(_gather, mixture), chunks, n_jobs):
-            masses += more_mass[0]
+        counts, sums = np.full(count, 1e-3), np.zeros((count, 2, width))
+        for more_counts, more_sums in map_threads(partial(_e_step, mixture), chunks, n_jobs):
+            counts += more_counts[0]
             sums += more_sums[0, ..., :width]
-        shift, stretch = (sums / masses[:, None, None]).swapaxes(0, 1)
-        weights, means = masses / masses.sum(), means + shift * np.sqrt(variances)
+        shift, stretch = (sums / counts[:, None, None]).swapaxes(0, 1)
+        weights, means = counts / counts.sum(), means + shift * np.sqrt(variances)
         variances = np.maximum(variances * (1 + stretch - shift**2), _VARIANCE_FLOOR * spread)
     return weights.astype(np.float32), means.astype(np.float32), variances.astype(np.float32)
 
@@ -108,8 +108,8 @@ def shrink_mixture(
     return weights, means + share * (mean - means), variances + share * (variance - variances)
 
 
-def _gather(mixture: Mixture, points: Floats) -> tuple[Floats, Floats]:
-    masses, sums = mixture.zeros(1)
+def _e_step(mixture: Mixture, points: Floats) -> tuple[Floats, Floats]:
+    counts, sums = mixture.zeros(1)
     cells = np.zeros(len(points), np.int64)
-    mixture.add(points, (cells, cells), masses, sums)
-    return masses, sums
+    mixture.add(points, (cells, cells), counts, sums)
+    return counts, sums

@@ -1,76 +1,50 @@
 """The base of VLAD and Fisher vectors: their parameters, PCA and k-means."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from .._codebooks.kmeans import fit_centres
+from .._codebooks.projection import Projection, fit_pca, fit_whitening, rounded
+from .._codebooks.words import blocks
 from .._loops.arrays import Floats, Indices
 from .._loops.cues import N_CUES
+from .._rows.requirements import Requirements
 from .._runtime.checks import check_choice, check_count, check_flag, check_share, is_number, require
 from .._runtime.progress import bar_title
 from .encoder import Encoder
-from .kmeans import fit_centres
-from .needs import Needs
-from .projection import Projection, fit_pca, fit_whitening, rounded
 from .sampling import Sample
-from .words import blocks
 
 _KMEANS_SAMPLES_PER_WORD = 150
 
 
+@dataclass(eq=False, repr=False)
 class ResidualEncoder(Encoder):
     """A subclass learns its codebook from the projected points."""
 
-    _codebook_params = (
-        *Encoder._codebook_params,
-        "pca_components",
-        "whiten",
-        "coordinates",
-        "cue_weight",
-    )
-    _row_params = (*Encoder._row_params, "coordinates", "cue_weight", "power", "block_norm")
     _added_in_format_2: ClassVar = Encoder._added_in_format_2 | {"whiten": 0, "cue_weight": 0}
     _fitted_in_format_2: ClassVar = dict.fromkeys(["whitening_", "cue_means_", "cue_scales_"])
 
-    def __init__(
-        self,
-        vocab_size: int = 64,
-        pca_components: int | None = None,
-        *,
-        whiten: float = 0,
-        coordinates: bool = False,
-        cue_weight: float = 0,
-        power: float = 0.5,
-        block_norm: float = 0.5,
-        norm: str | None = "l2",
-        samples_per_image: int | str | None = "auto",
-        pyramid: Sequence[tuple[int, int]] = ((1, 1),),
-        scale_groups: int = 1,
-        append: Any = None,
-        nuisance: int = 0,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        memory: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.vocab_size = vocab_size
-        self.pca_components = pca_components
-        self.whiten = whiten
-        self.coordinates = coordinates
-        self.cue_weight = cue_weight
-        self.power = power
-        self.block_norm = block_norm
-        self.norm = norm
-        self.samples_per_image = samples_per_image
-        self.pyramid = pyramid
-        self.scale_groups = scale_groups
-        self.append = append
-        self.nuisance = nuisance
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.memory = memory
-        self.verbose = verbose
+    vocab_size: int = 64
+    pca_components: int | None = None
+    _: KW_ONLY
+    whiten: float = 0
+    coordinates: bool = False
+    cue_weight: float = 0
+    power: float = 0.5
+    block_norm: float = 0.5
+    norm: str | None = "l2"
+    samples_per_image: int | str | None = "auto"
+    pyramid: Sequence[tuple[int, int]] = ((1, 1),)
+    scale_groups: int = 1
+    append: Any = None
+    nuisance: int = 0
+    random_state: Any = None
+    n_jobs: int | None = None
+    memory: Any = None
+    verbose: bool = False
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -83,9 +57,9 @@ class ResidualEncoder(Encoder):
         check_share("cue_weight", self.cue_weight)
         check_choice("norm", self.norm, "l2", None)
 
-    def _needs(self, width: int | None) -> Needs:
-        needs = super()._needs(width)
-        return needs._replace(coordinates=bool(self.coordinates), cues=bool(self.cue_weight))
+    def _requirements(self, width: int | None) -> Requirements:
+        required = super()._requirements(width)
+        return required._replace(coordinates=bool(self.coordinates), cues=bool(self.cue_weight))
 
     def _planned_region_length(self, width: int) -> int:
         added = 2 * bool(self.coordinates) + N_CUES * bool(self.cue_weight)
@@ -117,9 +91,7 @@ class ResidualEncoder(Encoder):
         if self.cue_weight:
             cues = sample.coordinates[:, 2 * bool(self.coordinates) :].astype(np.float64)
             deviations = cues.std(axis=0)
-            deviations[deviations <= 1e-5 * abs(cues).max(axis=0)] = (
-                np.inf
-            )  # a constant says nothing
+            deviations[deviations <= 1e-5 * abs(cues).max(axis=0)] = np.inf  # ignore a constant
             fitted["cue_means_"] = cues.mean(axis=0).astype(np.float32)
             fitted["cue_scales_"] = (self.cue_weight * spread / deviations).astype(np.float32)
         if fold:

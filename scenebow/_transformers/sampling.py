@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._extraction.items import Item, check_width
+from .._codebooks.projection import coordinates_of
+from .._extraction.items import Item, check_width, read_item
 from .._loops.arrays import Array, Floats
 from .._pictures.collection import map_pictures
 from .._pictures.errors import errors_naming
-from .needs import Needs
-from .projection import coordinates_of
+from .._rows.requirements import Requirements
 
 MAX_AUTO_SAMPLE = 250_000
 _LEAST_AUTO_SAMPLE = 30_000
@@ -36,7 +36,8 @@ class Sampler(NamedTuple):
     """Draws without replacement; a picture's draw depends only on the seed and its index."""
 
     items: list[Item]
-    needs: Needs
+    requirements: Requirements
+    min_side: int  # so that pictures are decoded as they will be for their rows
     seed: int
     n_jobs: int | None
     title: str | None
@@ -62,7 +63,7 @@ class Sampler(NamedTuple):
         return self._joined(order, parts, total)
 
     def _draw(self, indices: list[int], quota: int | None) -> list[Sample]:
-        draw = partial(_draw_from, self.needs, self.seed, quota)
+        draw = partial(_draw_from, self.requirements, self.min_side, self.seed, quota)
         return list(
             map_pictures(
                 draw, self.items, self.n_jobs, self.title, indices=indices, pass_index=True
@@ -82,12 +83,16 @@ class Sampler(NamedTuple):
         return Sample(next(joined), next(joined), first.mirror_order, len(self.items))
 
 
-def _draw_from(needs: Needs, seed: int, quota: int | None, item: Item, index: int) -> Sample:
-    features, _ = needs.checked_features(item)
+def _draw_from(
+    required: Requirements, min_side: int, seed: int, quota: int | None, item: Item, index: int
+) -> Sample:
+    given = read_item(item, min_side)
+    required.check_picture(given)
+    features = required.check(given.describe())
     count = len(features.descriptors)
     if quota is None or count <= quota:
         rows = np.arange(count)
     else:
         rows = np.random.default_rng([seed, index]).choice(count, quota, replace=False)
-    coordinates = coordinates_of(features, needs.coordinates, needs.cues)[:, rows].T
+    coordinates = coordinates_of(features, required.coordinates, required.cues)[:, rows].T
     return Sample(features.descriptors[rows], coordinates, features.mirror_order)

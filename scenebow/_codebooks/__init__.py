@@ -1,0 +1,1 @@
+"""Codebooks: learning them, and encoding one picture's local features with them."""

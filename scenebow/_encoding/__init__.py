@@ -1,1 +1,0 @@
-"""From local features, or a whole picture, to a row."""

@@ -1,0 +1,1 @@
+"""From pictures to rows: blocks, and the plan that runs them."""

@@ -1,0 +1,1 @@
+"""The bases of the estimators that give rows, and how a fitted model is taken apart."""
