@@ -15,6 +15,7 @@ from PIL import Image
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.utils import Bunch
 from support import ENCODERS, features, saved, texture
 
 from scenebow import (
@@ -108,7 +109,7 @@ def test_rows_that_cannot_fit_are_refused_before_any_picture_is_read(
     model = features(name) if name in ENCODERS else make_scene_classifier(name)[:-1]
     model[1].set_params(vocab_size=4, pyramid=[(20, 20)])
     length = model.fit_transform(toy[0][:3]).shape[1]
-    monkeypatch.setattr(base, "free_memory", lambda: 40 * length)
+    monkeypatch.setattr(base, "memory_ceiling", lambda: 40 * length)
     decoded.clear()
     for run in (clone(model).fit_transform, model.transform):
         with pytest.raises(MemoryError, match=f"9,000 rows of {length:,} .* holds 10 such rows"):
@@ -116,13 +117,44 @@ def test_rows_that_cannot_fit_are_refused_before_any_picture_is_read(
     assert not decoded
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    (tmp_path / "none").write_text("max\n")
-    (tmp_path / "tight").write_text("1000\n")
-    monkeypatch.setattr(memory, "_LIMITS", [tmp_path / "none", tmp_path / "missing"])
+@pytest.mark.parametrize(
+    ("group", "file"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/slurm/job/step", "slurm/job/memory.max"),
+        ("2:cpu:/\n1:memory:/slurm/job/step", "memory/slurm/job/memory.limit_in_bytes"),
+    ],
+)
+def test_a_control_groups_limit_counts(group, file, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    (tmp_path / "own").write_text(group)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text("max\n")
     assert memory.free_memory() > 1e6
-    monkeypatch.setattr(memory, "_LIMITS", [tmp_path / "tight"])
+    (tmp_path / file).write_text("1000\n")
     assert memory.free_memory() == 0
+
+
+def test_the_check_stops_no_job_that_could_finish(monkeypatch):
+    def fail():
+        raise RuntimeError("no performance counters")
+
+    psutil, giga = memory.psutil, 10**9
+    monkeypatch.setattr(memory.sys, "platform", "linux")
+    monkeypatch.setattr(memory, "_group_limit", lambda: 4 * giga)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: Bunch(total=9 * giga, available=0))
+    monkeypatch.setattr(psutil, "swap_memory", lambda: Bunch(total=giga, free=0))
+    mapped = Bunch(rss=4 * giga, shared=3 * giga)
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda process: mapped)
+    base.check_room(1000, giga // 1000)
+    with pytest.raises(MemoryError, match=r"at most 4\.0 GB"):
+        base.check_room(1001, giga // 1000)
+    with monkeypatch.context() as patch:
+        patch.setattr(memory.sys, "platform", "darwin")
+        base.check_room(9000, giga)
+    monkeypatch.setattr(psutil, "swap_memory", fail)
+    base.check_room(9000, giga)
 
 
 @pytest.fixture

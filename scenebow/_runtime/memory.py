@@ -1,18 +1,53 @@
 """How much more memory this process can take."""
 
+import math
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import psutil
 
-# A container's limit, under cgroups v2 and v1. psutil sees only the host's memory.
-_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def free_memory() -> int:
-    """The available bytes. Swap counts, since work that fits there is slow but does finish."""
-    free = psutil.virtual_memory().available + psutil.swap_memory().free
-    for limit in _LIMITS:
+def free_memory() -> float:
+    """The bytes that can be taken without swapping, for work that has a leaner alternative."""
+    return max(min(psutil.virtual_memory().available, _group_limit() - _own_memory()), 0)
+
+
+def memory_ceiling() -> float:
+    """The bytes past which a job is sure to fail, even if all other processes end."""
+    if sys.platform == "linux":  # other systems grow their swap as they need it
+        with suppress(OSError, RuntimeError):
+            memory = min(psutil.virtual_memory().total, _group_limit())
+            return max(memory + psutil.swap_memory().total - _own_memory(), 0)
+    return math.inf
+
+
+def _own_memory() -> int:
+    """Without mapped files, which the system can drop."""
+    used = psutil.Process().memory_info()
+    return used.rss - getattr(used, "shared", 0)
+
+
+def _group_limit() -> float:
+    """A container's or a batch job's limit, which psutil does not see."""
+    limit = math.inf
+    for file in _limit_files():
         with suppress(OSError, ValueError):  # there is none, or it is "max"
-            free = min(free, int(Path(limit).read_bytes()) - psutil.Process().memory_info().rss)
-    return max(free, 0)
+            limit = min(limit, int(file.read_bytes()))
+    return limit
+
+
+def _limit_files() -> Iterator[Path]:
+    """Those of this process's control group and all above it, under cgroups v2 and v1."""
+    with suppress(OSError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            own = PurePosixPath(path.lstrip("/"))
+            for group in (own, *own.parents):
+                if not controllers:
+                    yield _GROUPS / group / "memory.max"
+                elif "memory" in controllers.split(","):
+                    yield _GROUPS / "memory" / group / "memory.limit_in_bytes"

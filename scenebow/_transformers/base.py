@@ -17,7 +17,7 @@ from .._rows.plan import Plan, Row, Rows
 from .._runtime.cache import check_memory, is_caching
 from .._runtime.checks import check_running
 from .._runtime.estimator import PictureStep
-from .._runtime.memory import free_memory
+from .._runtime.memory import memory_ceiling
 from .._runtime.progress import bar_title
 from ..exceptions import BlankPictureWarning
 
@@ -125,11 +125,11 @@ def rows_per_part(plan: Plan) -> int:
 def check_room(n_rows: int, width: int, n_temporary: int = 0) -> None:
     """Refuse at once rows that cannot fit in memory, beside some temporary ones."""
     needed = 4 * (n_rows + n_temporary) * width
-    if needed > _PART_BYTES and needed > (free := free_memory()):
+    if needed > _PART_BYTES and needed > (free := memory_ceiling()):
         raise MemoryError(
-            f"{n_rows:,} rows of {width:,} features need {needed / 1e9:.1f} GB, and "
-            f"{free / 1e9:.1f} GB are free. That holds {free // (4 * width):,} such rows, or "
-            f"all of them at {free // (4 * (n_rows + n_temporary)):,} features. Use fewer "
+            f"{n_rows:,} rows of {width:,} features need {needed / 1e9:.1f} GB, and at most "
+            f"{free / 1e9:.1f} GB are free. That holds {free // (4 * width):,.0f} such rows, or "
+            f"all of them at {free // (4 * (n_rows + n_temporary)):,.0f} features. Use fewer "
             "pictures at a time, or shorter rows: a smaller preset, vocab_size or pyramid."
         )
 
