@@ -16,10 +16,13 @@ from support import as_tiff, features, run_python, saved, texture
 
 from scenebow import DenseSIFTExtractor, TinyImageTransformer, find_unreadable, read_image
 
+pytestmark = pytest.mark.newest
+
 GREY, RGB = texture((40, 52)), texture((40, 52, 3), seed=1)
 DEEP = RGB.astype(np.uint16) * 16 + np.uint16(GREY[..., None] % 16)  # 12 bits
 HOLE = np.zeros(GREY.shape, bool)
 HOLE[:2, :2] = True
+AS_SLICES = {"metadata": {"axes": "ZYX"}}
 
 
 def no_data(marker):
@@ -160,6 +163,13 @@ def test_bands_that_are_not_colours_are_refused():
     four, planes = np.dstack([DEEP, infrared]).astype(np.uint16), np.moveaxis(DEEP, 2, 0)
     for source in (
         four,
+        np.dstack([DEEP, DEEP[..., 0] * 16]),
+        np.dstack([DEEP, 51200 + 3 * GREY.astype(np.uint16)]),
+        np.dstack([RGB, GREY]),
+        np.dstack([RGB, GREY]) / 255,
+        as_tiff(np.dstack([RGB, GREY])),
+        as_tiff(planes, photometric="minisblack"),
+        as_tiff(planes, imagej=True, truncate=True, metadata={"axes": "CYX"}),
         np.where(HOLE[..., None], np.uint16(65535), four),
         as_tiff(np.dstack([DEEP, DEEP]), photometric="minisblack"),
         as_tiff(planes, photometric="minisblack", metadata={"axes": "CYX"}),
@@ -180,7 +190,9 @@ def test_bands_that_are_not_colours_are_refused():
             read_image(source)
     padded = as_tiff(np.dstack([RGB, 0 * GREY]), photometric="rgb", extrasamples=["unspecified"])
     assert_array_equal(read_image(padded), read_image(RGB))
-    assert_array_equal(read_image(as_tiff(planes, photometric="minisblack")), read_image(planes[0]))
+    for frames in ({"metadata": None}, {"metadata": {"axes": "TYX"}}, {"ome": True, **AS_SLICES}):
+        file = as_tiff(planes, photometric="minisblack", **frames)
+        assert_array_equal(read_image(file), read_image(planes[0]))
 
 
 @pytest.mark.parametrize("picture", [RGB, DEEP], ids=["8", "16"])

@@ -20,6 +20,8 @@ from scenebow import (
     read_image,
 )
 
+pytestmark = pytest.mark.newest
+
 GREY, RGB = texture((40, 52)), texture((40, 52, 3), seed=1)
 LUMA = RGB @ [0.299, 0.587, 0.114] / 255
 
@@ -214,7 +216,6 @@ def test_every_container(name, tmp_path):
     for X in (
         tuple(map(Path, paths)),
         np.array(paths),
-        np.array([path.encode() for path in paths]),
         np.array(paths, dtype=object)[:, None],
         pd.Series(paths, index=[9, 0, 4]),
         pd.DataFrame({"path": paths}),
@@ -230,8 +231,9 @@ def test_every_container(name, tmp_path):
         assert_array_equal(features(name).fit_transform(X), expected)
 
 
-def test_a_stack_of_three_grey_pictures_is_three_pictures():
-    assert len(TinyImageTransformer().transform(np.stack([GREY] * 3))) == 3
+def test_a_stack_of_grey_pictures_is_as_many_pictures():
+    for count in (1, 2, 5):
+        assert len(TinyImageTransformer().transform(np.stack([GREY] * count))) == count
 
 
 @pytest.mark.loops

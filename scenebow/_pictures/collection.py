@@ -97,6 +97,11 @@ def refuse_bare_picture(X: Any) -> None:
     shape = numeric_shape(X)
     if shape and shape[2:] in ((), (1,), (3,), (4,)):
         raise ValueError(f"X is a single picture (shape {shape}), not a list. Pass [X].")
+    if shape and shape[0] in (3, 4):
+        raise ValueError(
+            f"X has shape {shape}, which is either one channels-first picture or {shape[0]} grey "
+            "ones. Pass [numpy.moveaxis(X, 0, -1)] for the one, or list(X) for the others."
+        )
 
 
 def decoding_error(source: Source) -> Exception | None:

@@ -10,6 +10,7 @@ from .._loops.arrays import Array
 from .deep_files import as_deep_file, as_unopened_deep_file
 from .limits import LeastShape, check_file_size
 from .pillow_images import (
+    INPUT_ERRORS,
     decoder_errors,
     image_to_array,
     open_image,
@@ -28,6 +29,7 @@ class Picture(NamedTuple):
 
     pixels: Array
     shape: Shape
+    untrimmed: Array | None = None  # the pixels with their margins, if any were cut off
 
 
 def decode(source: Source, least_shape: LeastShape) -> Picture:
@@ -39,10 +41,11 @@ def decode(source: Source, least_shape: LeastShape) -> Picture:
     if isinstance(source, Image.Image):
         least_shape((source.height, source.width))
         return _full_size(standard_pixels(image_to_array(source)))
-    if isinstance(source, FileContents):
-        return _decode_file(io.BytesIO(source.data), source.frame, least_shape)
-    with open(source, "rb") as file:
-        return _decode_file(file, 0, least_shape)
+    with decoder_errors(passing=INPUT_ERRORS):
+        if isinstance(source, FileContents):
+            return _decode_file(io.BytesIO(source.data), source.frame, least_shape)
+        with open(source, "rb") as file:
+            return _decode_file(file, 0, least_shape)
 
 
 def _full_size(pixels: Array) -> Picture:
@@ -50,7 +53,7 @@ def _full_size(pixels: Array) -> Picture:
 
 
 def _decode_file(file: IO[bytes], frame: int, least_shape: LeastShape) -> Picture:
-    head = file.read(8)
+    head = file.read(32)
     if head[:4] in _TIFF_MAGIC:
         from .tiff import read_tiff  # slow to import
 
@@ -65,10 +68,11 @@ def _decode_file(file: IO[bytes], frame: int, least_shape: LeastShape) -> Pictur
             unopened = as_unopened_deep_file(file)
         if unopened is None:
             raise
-        check_file_size(unopened[1])
-        least_shape(unopened[1])
+        deep, shape, orientation = unopened
+        check_file_size(shape)
+        least_shape(shape)
         with decoder_errors():
-            array = unopened[0].read(file)
+            array = upright(deep.read(file), orientation)
         return _full_size(standard_pixels(array))
     if frame:
         image.seek(frame)

@@ -15,6 +15,7 @@ from .._loops.arrays import Array
 from .pixels import Shape, grey_alpha_to_rgba, rescaled
 
 _HEADER_SIZE = 2**16
+_ORIENTATION, _BOTTOM_UP = 274, 4  # EXIF's tag, and one of its values
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA)
 
 
@@ -117,17 +118,21 @@ def _decode_jpeg(file: IO[bytes]) -> Array:
     return imagecodecs.jpeg8_decode(data)
 
 
-def as_unopened_deep_file(file: IO[bytes]) -> tuple[DeepFile, Shape] | None:
-    """The decoder and shape of a file that Pillow cannot open: colour PFM or deep JPEG; or None."""
+def as_unopened_deep_file(file: IO[bytes]) -> tuple[DeepFile, Shape, Any] | None:
+    """The decoder, shape and orientation of a colour PFM or deep JPEG, which Pillow cannot open."""
     file.seek(0)
-    magic = file.read(2)
+    magic, exif = file.read(2), Image.Exif()
     if magic == b"PF":
         header = netpbmfile.NetpbmFile(io.BytesIO(magic + file.read(_HEADER_SIZE)))
-        return DeepFile(lambda file: _first_netpbm_frame(file)[::-1]), (header.height, header.width)
-    while magic == b"\xff\xd8" and len(segment := file.read(9)) == 9:
-        _, marker, length, bits, height, width = struct.unpack(">BBHBHH", segment)
-        if marker in _JPEG_FRAMES and 8 < bits <= 16:
-            deep = DeepFile(_decode_jpeg, 2**bits - 1)
-            return deep, (height, width)
-        file.seek(length - 7, io.SEEK_CUR)
+        return DeepFile(_first_netpbm_frame), (header.height, header.width), _BOTTOM_UP
+    while magic == b"\xff\xd8" and len(start := file.read(4)) == 4:
+        _, marker, length = struct.unpack(">BBH", start)
+        segment = file.read(max(length - 2, 0))
+        if segment.startswith(b"Exif\0\0"):
+            with suppress(Exception):  # damaged EXIF must not block a readable picture
+                exif.load(segment)
+        if marker in _JPEG_FRAMES:
+            bits, height, width = struct.unpack_from(">BHH", segment)
+            deep, orientation = DeepFile(_decode_jpeg, 2**bits - 1), exif.get(_ORIENTATION)
+            return (deep, (height, width), orientation) if 8 < bits <= 16 else None
     return None

@@ -1,5 +1,6 @@
 """Limits on a picture's size, and the smallest size at which it may be decoded."""
 
+import math
 from collections.abc import Callable
 
 from PIL import Image
@@ -7,6 +8,7 @@ from PIL import Image
 from .pixels import Shape
 
 MAX_PIXELS = 150_000_000
+_BYTES_A_PIXEL = 8  # four bands of 16 bits
 # Called with a picture's shape before decoding: returns the smallest shape needed, or raises.
 LeastShape = Callable[[Shape], Shape]
 RAISE_THE_GUARD = (
@@ -23,11 +25,20 @@ def check_size(shape: Shape) -> None:
         )
 
 
-def check_file_size(shape: Shape) -> None:
-    """Apply Pillow's decompression bomb limit to a file that Pillow does not open."""
-    if Image.MAX_IMAGE_PIXELS and shape[0] * shape[1] > 2 * Image.MAX_IMAGE_PIXELS:
+def check_file_size(shape: Shape, n_bytes: int = 0) -> None:
+    """Apply Pillow's decompression bomb limit to a file that Pillow does not open.
+
+    `n_bytes` is what decoding would take, with every band, slice and tile's padding.
+    """
+    most = 2 * (Image.MAX_IMAGE_PIXELS or math.inf)
+    if shape[0] * shape[1] > most:
         raise ValueError(
             f"{shape[0]} × {shape[1]} pixels are past Pillow's limit. {RAISE_THE_GUARD}"
+        )
+    if n_bytes > _BYTES_A_PIXEL * most:
+        raise ValueError(
+            f"decoding it would take {n_bytes / 1e9:,.1f} GB, which is past the limit of "
+            f"{_BYTES_A_PIXEL * most / 1e9:.1f} GB. {RAISE_THE_GUARD}"
         )
 
 

@@ -13,10 +13,11 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from .._loops.arrays import Array
 from .limits import RAISE_THE_GUARD
-from .pixels import grey_alpha_to_rgba
+from .pixels import grey_alpha_to_rgba, over_white
 
 Image.preinit()  # Pillow tries formats in the order it loaded them, so load the common ones first
 
+INPUT_ERRORS = (OSError, ValueError, TypeError)
 # Pillow draws EPS by running Ghostscript, and IPTC can hold EPS. Windows plays WMF like a script.
 _UNSAFE_FORMATS = ("EPS", "IPTC", "WMF")
 
@@ -58,10 +59,27 @@ def open_image(file: IO[bytes], head: bytes) -> Image.Image:
     """Open a file lazily: only its header is read."""
     if head[4:8] == b"ftyp" and has_heic_plugin() and "HEIF" not in Image.OPEN:
         importlib.import_module("pillow_heif").register_heif_opener()
-    with decoder_errors():
-        image = Image.open(file)
+    try:
+        with decoder_errors(passing=(UnidentifiedImageError,)):
+            image = Image.open(file)
+    except UnidentifiedImageError:
+        raise OSError(_why_unknown(head)) from None
     check_safe_format(image)
     return image
+
+
+def _why_unknown(head: bytes) -> str:
+    if head.startswith((b"version https://git-lfs", b"/annex/objects/")):
+        return "it is a pointer of Git LFS or git-annex. Fetch the picture, as with git lfs pull."
+    if head[4:8] == b"ftyp" and head[8:11] in (b"hei", b"hev", b"mif"):
+        cause = "it is damaged" if has_heic_plugin() else "needs pillow-heif installed"
+        return f"it is a HEIC file, and {cause}."
+    if head.strip() and b"".join(head.split()).decode(errors="ignore").isprintable():
+        return (
+            "it is not a picture but text, such as a web page or a path. Bytes are always a "
+            "file's contents, so give a path as str."
+        )
+    return "it is empty, not a picture, or in a format that scenebow cannot read."
 
 
 def check_safe_format(image: Image.Image) -> None:
@@ -74,19 +92,16 @@ def check_safe_format(image: Image.Image) -> None:
 
 
 @contextmanager
-def decoder_errors() -> Iterator[None]:
-    """Re-raise a decoder's exception as an OSError or ValueError with advice."""
+def decoder_errors(passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Make whatever a decoder raises an OSError or ValueError with advice, but those `passing`."""
     try:
         yield
-    except UnidentifiedImageError:
-        raise OSError(
-            "it is empty, not a picture, or in a format that scenebow cannot read. For HEIC, "
-            "install pillow-heif."
-        ) from None
+    except passing:
+        raise
     except Image.DecompressionBombError as error:
         raise ValueError(f"{error} {RAISE_THE_GUARD}") from error
-    except MemoryError:
-        raise
+    except MemoryError as error:
+        raise OSError("decoding it takes more memory than is free. Is it damaged?") from error
     except Exception as error:  # decoders raise many kinds
         advice = "Replace or remove it; scenebow.find_unreadable lists all such files."
         if "image file is truncated" in str(error):
@@ -117,7 +132,7 @@ def upright(array: Array, orientation: Any) -> Array:
 
 
 def image_to_array(image: Image.Image) -> Array:
-    """The upright picture: grey, RGB or RGBA."""
+    """The upright picture: grey or RGB, with any transparency laid over white."""
     image.load()  # Pillow turns a TIFF upright here and drops the tag, so read the tag afterwards
     orientation = orientation_of(image)
     if image.mode[0] in "IF":  # any conversion would clip these to 8 bits
@@ -125,7 +140,8 @@ def image_to_array(image: Image.Image) -> Array:
         if transparent is not None:
             array = np.where(array == transparent, np.uint16(65535), array)
     elif image.has_transparency_data:
-        array = np.asarray(image.convert("LA" if image.mode == "La" else "RGBA"))
+        rgba = grey_alpha_to_rgba(np.asarray(image.convert("LA" if image.mode == "La" else "RGBA")))
+        array = over_white(rgba[..., :3], rgba[..., 3:], is_declared=True)
     else:
         array = np.asarray(image if image.mode in ("1", "L", "RGB") else image.convert("RGB"))
-    return upright(grey_alpha_to_rgba(array), orientation)
+    return upright(array, orientation)

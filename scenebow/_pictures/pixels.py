@@ -11,6 +11,7 @@ CHOOSE_BANDS = (
     "tifffile.imread gives a TIFF's bands."
 )
 _NO_DATA_THRESHOLD = 1e30  # larger values are no-data markers, not brightness
+_TAIL = 0.005  # the share of values, at each end, that may be outliers
 _WHITES_OF_FEWER_BITS = (255, 1023, 4095, 16383)
 
 
@@ -49,14 +50,20 @@ def fill_missing(array: Array, missing: Array) -> Array:
     return result
 
 
-def over_white(colors: Array, alpha: Array, premultiplied: bool = False) -> Array:
-    """Composite colours (h, w, 1 or 3) with an alpha channel (h, w, 1) over white."""
+def over_white(
+    colors: Array, alpha: Array, premultiplied: bool = False, is_declared: bool = False
+) -> Array:
+    """Composite colours (h, w, 1 or 3) over white. Undeclared alpha must look like opacity."""
     opaque, opacity = float(alpha.max()), unit_range(alpha)
     # Such as 12-bit data in a 16-bit type, where opaque is 4095 too.
     has_fewer_bits = opaque in _WHITES_OF_FEWER_BITS and bool(opacity.max() < 1)
-    if alpha.dtype != np.uint8 and not premultiplied:
-        rounding = 0 if alpha.dtype.kind == "f" else 1.01 * float(opacity.max()) / (opaque or 1)
-        _check_is_alpha(opacity[..., 0], rounding, has_fewer_bits)
+    is_faint = 0 < opacity.max() < 1 / 8 and not has_fewer_bits
+    if not is_declared and (is_faint or _is_textured(opacity[..., 0])):
+        raise ValueError(
+            "the last of its bands looks like data, such as infrared, and not like opacity. "
+            f"{CHOOSE_BANDS} If it is opacity, scale it so that opaque is the type's white, or "
+            "pass an RGBA Pillow image."
+        )
     if has_fewer_bits:
         opacity = np.divide(alpha, opaque, dtype=np.float32)
     if opacity.min() >= 1:
@@ -72,17 +79,17 @@ def over_white(colors: Array, alpha: Array, premultiplied: bool = False) -> Arra
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
 
-def _check_is_alpha(opacity: Array, rounding: float, has_fewer_bits: bool) -> None:
-    """Raise if the band is textured, as infrared is. Alpha is opaque somewhere, flat or smooth."""
-    rows = opacity[:: max(1, len(opacity) // 64)]
-    top = np.quantile(rows, 0.99)  # not the maximum, which one hot pixel would decide
-    second_diffs = abs(np.diff(rows, 2, axis=1))
-    is_textured = second_diffs.size and np.median(second_diffs) > rounding + 1e-4 * top
-    if (is_textured and top < 0.9) or (0 < opacity.max() < 1 / 8 and not has_fewer_bits):
-        raise ValueError(
-            "the last of its bands looks like data, such as infrared, and not like opacity. "
-            f"{CHOOSE_BANDS} If it is opacity, scale it so that opaque is the type's white."
-        )
+def _is_textured(band: Array) -> bool:
+    """Opacity is mostly at its two ends, or else smooth. Infrared is neither."""
+    rows = band[:: max(1, len(band) // 64)]
+    is_between = (rows > 0) & (rows < rows.max())
+    if is_between.mean() <= 0.5 or rows.shape[1] < 3:
+        return False
+    # Neither rounding nor a gentle curve counts.
+    floor = max(2.02 * np.diff(np.unique(rows)).min(), 1e-3 * rows[is_between].std())
+    slopes, curvatures = abs(rows[:, 2:] - rows[:, :-2]) / 2, abs(np.diff(rows, 2))
+    is_rough = curvatures > np.maximum(floor, slopes / 4)
+    return bool((is_rough & is_between[:, 1:-1]).sum() > 0.15 * is_between.sum())
 
 
 def _check_layout(array: Array) -> None:
@@ -157,10 +164,19 @@ def resized_rgb(pixels: Array, shape: Shape) -> Floats:
 
 
 def to_bytes(pixels: Array) -> Bytes:
-    """uint8 pixels for Pillow. Other types are stretched, as they often use little of the range."""
+    """uint8 pixels. A narrow range of finer values, as a sensor's counts have, is stretched."""
     if pixels.dtype == np.uint8:
         return pixels
-    return (pixels * (255 / (pixels.max() or 1))).round().astype(np.uint8)
+    sample = pixels[:: 1 + pixels.shape[0] // 256, :: 1 + pixels.shape[1] // 256]
+    low, high = np.quantile(sample, [_TAIL, 1 - _TAIL]).tolist()
+    # Leave out hot and dead pixels: the few that lie further off than the others span.
+    usual = sample[abs(sample - (low + high) / 2) <= 1.5 * (high - low)] if high > low else pixels
+    low, high = float(usual.min()), float(usual.max())
+    had_8_bits = abs(255 * sample - np.round(255 * sample)).max() < 1e-3
+    # In full up to a quarter of the range, and not at all from a half.
+    share = 0 if had_8_bits or high == low else min(max(2 - 4 * (high - low), 0), 1)
+    black, white = share * low, 1 - share + share * high
+    return ((pixels - black) * (255 / (white - black))).round().clip(0, 255).astype(np.uint8)
 
 
 def is_flat(pixels: Array) -> bool:

@@ -6,6 +6,7 @@ import mmap
 import os
 import re
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO, Any, TypeAlias
 
@@ -14,7 +15,7 @@ from PIL import Image
 
 from .._loops.arrays import Array
 from .deep_files import as_deep_file
-from .pillow_images import check_safe_format, image_to_array
+from .pillow_images import INPUT_ERRORS, check_safe_format, decoder_errors, image_to_array
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +30,7 @@ class FileContents:
 Source: TypeAlias = str | FileContents | Array | Image.Image
 PictureLike: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Array | Image.Image
 _BUFFERS = bytes | bytearray | memoryview | mmap.mmap
-_LONGEST_PATH = 4096
-_LOOKS_LIKE_CONTENTS = re.compile(rb"[\0\n\r]|^P[1-7fF]\s+[\d#]")  # Netpbm files can be all text
+_URL = re.compile(r"[a-z][a-z\d+.-]+:[/\\]", re.IGNORECASE)  # pathlib leaves one slash of the two
 
 
 def is_picture_object(item: Any) -> bool:
@@ -39,12 +39,17 @@ def is_picture_object(item: Any) -> bool:
 
 
 def is_path(item: Any) -> bool:
-    """Whether `item` names a file. Bytes can do that, or be a file's contents."""
-    if not isinstance(item, bytes):
-        return isinstance(item, str | os.PathLike)
-    return 0 < len(item) <= _LONGEST_PATH and (
-        not _LOOKS_LIKE_CONTENTS.search(item) or os.path.lexists(item)
-    )
+    """Whether `item` names a file. Bytes never do, or an upload could name the server's files."""
+    return isinstance(item, str | os.PathLike)
+
+
+def check_not_url(path: str) -> None:
+    """Raise for an address such as ``s3://bucket/1.jpg``."""
+    if _URL.match(path) and not os.path.exists(path):
+        raise FileNotFoundError(
+            "it is a URL, and scenebow reads only local paths. Download it, or pass an open file, "
+            "such as fsspec.open gives."
+        )
 
 
 def file_name(item: Any) -> str:
@@ -57,18 +62,21 @@ def as_source(item: Any, copy: bool = False) -> Source:
     """A picklable source that stays valid after a change of directory or closing the file."""
     if is_path(item):
         path = os.fsdecode(item)
+        check_not_url(path)
         # Not abspath, which would follow ".." past a symbolic link to the wrong file.
         path = str(path) if os.path.isabs(path) else os.path.join(os.getcwd(), path)
         check_exists(path)
         return path
     if isinstance(item, Image.Image):
-        return _image_source(item, copy)
+        with decoder_errors(passing=INPUT_ERRORS):
+            return _image_source(item, copy)
     if isinstance(item, FileContents):
         return item
     if isinstance(item, _BUFFERS) and memoryview(item).ndim == 1:
         return FileContents("bytes", bytes(item))
     if hasattr(item, "read"):
-        return FileContents(file_name(item), _contents(item))
+        with decoder_errors(passing=INPUT_ERRORS):  # an archive's member is decompressed here
+            return FileContents(file_name(item), _contents(item))
     if hasattr(item, "__array__") and not isinstance(item, np.generic):
         array = item if isinstance(item, np.ma.MaskedArray) else np.asarray(item)
         if array.ndim == 1 and array.dtype == np.uint8:  # as numpy.fromfile and cv2.imencode give
@@ -119,12 +127,14 @@ def _loaded(image: Image.Image, copy: bool) -> Image.Image:
 def _contents(file: IO[bytes]) -> bytes:
     if isinstance(file, io.TextIOBase):
         raise TypeError("the file is open as text. Open it with mode 'rb'.")
-    if not (file.seekable() if hasattr(file, "seekable") else hasattr(file, "seek")):
-        return file.read()
-    position = file.tell()
-    file.seek(0)
+    position = None
+    with suppress(AttributeError, OSError):  # streams refuse to seek in several ways
+        position = file.tell()
+        file.seek(0)
     data = file.read()
-    file.seek(position)
+    if position is not None:
+        with suppress(AttributeError, OSError):
+            file.seek(position)
     return data
 
 

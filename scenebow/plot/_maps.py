@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from .._loops.arrays import Array, Floats, Indices
 from .._pictures.heat import heat_colors
-from .._pictures.pixels import to_grey
+from .._pictures.pixels import to_bytes, to_grey
 from .._pictures.sources import PictureLike
 from .._runtime.extras import import_extra
 from .._transformers.patches import Patches
@@ -207,7 +207,7 @@ def _first_scale_layout(patches: Patches) -> Indices:
 
 def _draw_picture(ax: Any, grey: Floats) -> Any:
     ax = axes(ax, 6, min(max(5.4 * grey.shape[0] / grey.shape[1], 2), 8) + 0.4)
-    ax.imshow(grey, cmap="gray")
+    ax.imshow(to_bytes(grey), cmap="gray")
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     ax.set_axis_off()
     return ax

@@ -14,7 +14,7 @@ from .._codebooks.codebook import Codebook
 from .._extraction.record import FeatureRecord
 from .._loops.arrays import Array, Floats
 from .._pictures.collection import map_pictures
-from .._pictures.pixels import to_grey
+from .._pictures.pixels import to_bytes, to_grey
 from .._pictures.sources import PictureLike
 from .._rows.plan import Plan
 from .._runtime.checks import check_count, require
@@ -191,8 +191,9 @@ def _nearer_patches(
     # With the margin that resizing reads.
     crops = (boxes + (2 + half / _SIDE) * _OUTWARDS).clip(0, ends).astype(int)
     boxes -= np.tile(crops[:, :2], 2)
+    pixels = to_bytes(picture.pixels)
     columns = (part.tolist() for part in (words[rows], costs[rows], crops, boxes))
     return [
-        _Patch(word, cost, picture.pixels[top:bottom, left:right].copy(), box)
+        _Patch(word, cost, pixels[top:bottom, left:right].copy(), box)
         for word, cost, (left, top, right, bottom), box in zip(*columns, strict=True)
     ]
