@@ -19,7 +19,7 @@ from ._pictures.collection import (
     refuse_bare_picture,
 )
 from ._pictures.errors import INPUT_ERRORS, cause_of, name_of, own_name
-from ._pictures.sources import PictureLike, Source, as_source, is_path
+from ._pictures.sources import PictureLike, Source, as_source, check_not_url, is_path
 from ._rows.plan import Plan, Row
 from ._runtime.parallel import count_workers
 from ._runtime.pipelines import steps_of
@@ -39,7 +39,8 @@ class PictureLabel(NamedTuple):
     Attributes
     ----------
     name : str
-        The path or the file's name, or else ``"picture 7"`` for the one at index 7.
+        The path or the file's name, or else ``"picture 7"`` for the one at index 7. A byte of a
+        name that is not UTF-8 is written as an escape, so that tables and files can hold it.
     label : label or None
         What the model predicts: a class, a number, or for tags a list with a 0 or 1 for each.
     probability : float or None
@@ -118,14 +119,11 @@ def label_pictures(
 
 def _pictures_in(folder: str) -> list[Any]:
     """Its files, whatever their extension, and the errors of sub-folders that cannot be listed."""
+    check_not_url(folder)
     if not os.path.isdir(folder):
         kind = NotADirectoryError if os.path.exists(folder) else FileNotFoundError
         raise kind(f"{folder} is not a folder. For one picture, pass [X].")
-    found: list[str | OSError] = []
-    for _, path in walk(folder, on_error=found.append):
-        if not path.endswith(os.sep):
-            found.append(path)
-    return found
+    return [path for _, path in walk(folder) if isinstance(path, OSError) or path[-1] != os.sep]
 
 
 class _Entry(NamedTuple):
@@ -139,7 +137,7 @@ class _Entry(NamedTuple):
 
 def _entry(index: int, picture: Any, copy: bool) -> _Entry:
     if isinstance(picture, OSError):
-        return _Entry(index, picture.filename, None, cause_of(picture))
+        return _Entry(index, name_of(picture.filename), None, cause_of(picture))
     name = own_name(picture) or f"picture {index}"
     try:
         return _Entry(index, name, as_source(picture, copy), None)
@@ -170,7 +168,7 @@ def _labelled(answer: Callable[..., _Answers], part: list[_Entry]) -> Iterator[P
     sources = {entry.place: entry.source for entry in part if entry.error is None}
     answers = answer(sources) if sources else {}
     for place, name, _, error in part:
-        found = answers.get(place, error)
+        found: Any = answers.get(place, error)
         yield PictureLabel(name, *((None, None, None, found) if isinstance(found, str) else found))
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from ._groups import GroupDrawer
 from ._loops.arrays import Array, Indices
 from ._runtime.checks import check_count, check_seed
+from ._runtime.labels import check_labels
 
 
 class PerClassShuffleSplit(BaseCrossValidator):
@@ -117,6 +118,7 @@ class PerClassShuffleSplit(BaseCrossValidator):
         if y is None:
             raise ValueError("PerClassShuffleSplit needs the labels y.")
         check_consistent_length(X, y)
+        check_labels(y)
         check_classification_targets(y)
         classes, labels, sizes = np.unique(column_or_1d(y), return_inverse=True, return_counts=True)
         needed = self.train_per_class + (self.test_per_class or 1)

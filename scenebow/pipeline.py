@@ -22,6 +22,7 @@ from ._pictures.collection import iter_sources
 from ._pictures.errors import INPUT_ERRORS
 from ._pictures.probes import dark_probes, textured_probes
 from ._runtime.estimator import Estimator, restored_on_failure
+from ._runtime.labels import check_labels, warn_of_lookalikes, warn_of_unknown
 from ._runtime.pipelines import steps_in, steps_of
 from ._transformers.stages import Stages
 from ._transformers.whole_picture import PictureTransformer
@@ -151,9 +152,11 @@ class ScenePipeline(Estimator, Pipeline):
     @_pipeline_has("score")
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """The last step's score, which for a classifier is the share of right labels."""
-        is_accuracy = getattr(type(self.steps[-1][1]), "score", None) is ClassifierMixin.score
-        if params or not is_accuracy:
+        method = getattr(type(self.steps[-1][1]), "score", None)
+        if params or method not in (ClassifierMixin.score, OneVsAllSVM.score):
             return super().score(X, y, sample_weight, **params)
+        check_labels(y, allow_columns=True)
+        warn_of_unknown(y, self)
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def _in_parts(self, method: str, X: Any, params: dict[str, Any]) -> Any:
@@ -210,5 +213,8 @@ class ScenePipeline(Estimator, Pipeline):
         if isinstance(X, Sized) and not isinstance(X, str | bytes):
             check_consistent_length(X, y)
         name, classifier = self.steps[-1]
+        check_labels(y, allow_columns=not isinstance(classifier, OneVsAllSVM))
         if isinstance(classifier, OneVsAllSVM):
             classifier._check_targets(column_or_1d(y), params.get(f"{name}__sample_weight"))
+        elif np.ndim(y) == 1:
+            warn_of_lookalikes(list(dict.fromkeys(np.asarray(y).tolist())))

@@ -24,6 +24,7 @@ from ._runtime.checks import (
     require,
 )
 from ._runtime.estimator import Estimator, restored_on_failure
+from ._runtime.labels import check_labels, warn_of_lookalikes, warn_of_unknown
 from ._runtime.progress import bar_title
 from ._solvers.calibration import log_probabilities
 from ._solvers.familiarity import Familiarity, fit_familiarity
@@ -165,8 +166,10 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         """
         self._check_params()
         with restored_on_failure(self):
+            check_labels(y)
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, order="C")
             self.classes_, labels, weights = self._check_targets(y, sample_weight)
+            warn_of_lookalikes(self.classes_)
             for name in ("temperature_", *_NOVELTY_ATTRIBUTES):  # of an earlier fit
                 self.__dict__.pop(name, None)
             outliers = self._checked_outliers(outliers, X) if self.novelty else None
@@ -362,6 +365,12 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         return self.classes_[
             (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
         ]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of right labels, as in scikit-learn. It warns of labels that it never saw."""
+        check_labels(y)
+        warn_of_unknown(y, self)
+        return super().score(X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,12 +1,22 @@
 """Walking a folder, and telling pictures from other files."""
 
+import heapq
 import os
+import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
 
+from .._pictures.errors import as_text
 from .._pictures.pillow_images import has_heic_plugin
 
-_CLUTTER = "__macosx|__pycache__|@eadir|$recycle.bin|thumbs.db|desktop.ini|icon\r".split("|")  # noqa: SIM905
+# What systems and file servers keep among a user's folders.
+_CLUTTER = re.compile(
+    r"[#@$~](recently-)?(recycle|snapshot|eadir|sharebin|tmp$|gmt-).*|__macosx|__pycache__"
+    r"|recycler|lost\+found|system volume information|network trash folder|temporary items"
+    r"|thumbs\.db|desktop\.ini|icon\r"
+)
 # Fixed lists: what Pillow and mimetypes have registered depends on what else was imported.
 _TEXT_EXTENSIONS = frozenset(
     "txt md rst csv tsv json jsonl xml xmp aae yaml yml toml log htm html css js py bat c h".split()  # noqa: SIM905
@@ -21,7 +31,7 @@ _HEIC = ("heic", "heif", "hif")
 
 def nfc_name(name: str) -> str:
     """The name in Unicode NFC, since macOS stores accents decomposed."""
-    return unicodedata.normalize("NFC", name)
+    return unicodedata.normalize("NFC", as_text(name))
 
 
 def is_picture(path: str) -> bool:
@@ -41,35 +51,39 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 def _is_ignored(entry: os.DirEntry[str]) -> bool:
     name = entry.name.lower()
     is_text = _extension(name) in _TEXT_EXTENSIONS or name in ("readme", "license")
-    return name.startswith(".") or name in _CLUTTER or (is_text and not _is_folder(entry))
+    return bool(name[0] == "." or _CLUTTER.fullmatch(name) or (is_text and not _is_folder(entry)))
 
 
-def walk(
-    folder: str,
-    on_error: Callable[[OSError], None] | None = None,
-    place: tuple[str, ...] = (),
-    parents: frozenset[str] = frozenset(),
-) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Yield ``(folder names from the root, path)`` for each file, in sorted order.
+def walk(folder: str) -> list[tuple[tuple[str, ...], Any]]:
+    """List ``(folder names from the root, path)`` for each file, in sorted order.
 
-    An empty folder yields its own path, which ends in a separator. One that cannot be listed goes
-    to `on_error`, or else raises.
+    A folder is listed once, where the fewest links lead to it. Elsewhere it gives its own path,
+    which ends in a separator, as an empty one does. One that cannot be listed gives its OSError.
     """
-    real = os.path.realpath(folder)
-    if real in parents:  # a symbolic link can lead back up
-        return
-    try:
-        with os.scandir(folder) as found:
-            entries = [entry for entry in found if not _is_ignored(entry)]
-    except OSError as error:
-        if on_error is None:
-            raise
-        on_error(error)
-        return
-    if not entries:
-        yield place, folder + os.sep
-    for entry in sorted(entries, key=lambda entry: (nfc_name(entry.name), entry.name)):
-        if _is_folder(entry):
-            yield from walk(entry.path, on_error, (*place, nfc_name(entry.name)), parents | {real})
-        else:
-            yield place, entry.path
+    root = Path(os.path.realpath(folder))
+    seen = set(map(str, root.parents))  # a link can lead back up
+    found: list[tuple[Any, tuple[str, ...], Any]] = []
+    queue: list[tuple[int, int, Any, str]] = [(0, 0, (), folder)]
+    while queue:
+        n_links, depth, names, path = heapq.heappop(queue)
+        place, real = tuple(name for name, _ in names), os.path.realpath(path)
+        try:
+            entries = [] if real in seen else _entries(path)
+        except OSError as error:
+            found.append((names, place, error))
+            continue
+        seen.add(real)
+        if not entries:
+            found.append((names, place, path + os.sep))
+        for entry in entries:
+            inner = (*names, (nfc_name(entry.name), entry.name))
+            if _is_folder(entry):
+                heapq.heappush(queue, (n_links + entry.is_symlink(), depth + 1, inner, entry.path))
+            else:
+                found.append((inner, place, entry.path))
+    return [(place, path) for _, place, path in sorted(found, key=itemgetter(0))]
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return [entry for entry in entries if not _is_ignored(entry)]

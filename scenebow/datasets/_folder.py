@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._pictures.errors import name_of
+from .._pictures.sources import check_not_url
 from .._runtime.checks import check_count
 from ._files import is_picture, walk
-from ._layout import Place, classes_at, find_classes
+from ._layout import Place, classes_at, find_classes, find_copies
 
 
 def load_image_folder(
@@ -21,7 +23,8 @@ def load_image_folder(
     Files come in sorted order, and deeper folders belong to the class above them. Pictures are
     known by their extension, in either case; none is decoded. Hidden files, system clutter and
     text files are ignored. One warning lists whatever else was skipped, such as videos, and
-    pictures outside any class.
+    pictures outside any class. Another lists copies of class folders that lie inside the set,
+    unless `depth` is given.
 
     Parameters
     ----------
@@ -54,8 +57,18 @@ def load_image_folder(
     ['coast', 'forest']
     """
     check_count("depth", depth, None)
+    check_not_url(os.fspath(root))
     root = Path(root).expanduser().absolute()
-    files = [(place, path, is_picture(path)) for place, path in walk(str(root))]
+    found = walk(str(root))
+    for _, path in found:
+        if isinstance(path, OSError):
+            raise path
+    files = [(place, path, is_picture(path)) for place, path in found]
+    copies = set() if depth else find_copies([file[:2] for file in files if file[2]])
+    if copies:
+        listed = ", ".join(sorted(os.path.join(*copy) for copy in copies)[:20])
+        warnings.warn(f"Skipped copies of class folders, in {root}: {listed}", stacklevel=2)
+        files = [file for file in files if not _is_in(file[0], copies)]
     files.sort(key=lambda file: bool(file[0]))  # the warning lists the root's own files first
     places = {place for place, _, readable in files if readable}
     classes = find_classes(root, places) if depth is None else classes_at(depth, places)
@@ -67,9 +80,10 @@ def load_image_folder(
         elif not path.endswith(os.sep) or _could_be_a_class(place, places, depth):
             skipped.append(path)
     report = (
-        f"Skipped {len(skipped)} that are outside any class folder, are empty classes, or have an "
-        "extension that is not a readable picture's (for HEIC, install pillow-heif): "
-        f"{', '.join(skipped[:20])}{', ...' if skipped[20:] else ''}"
+        f"Skipped {len(skipped)} that are outside any class folder, are empty or repeated "
+        "classes, or have an extension that is not a readable picture's (for HEIC, install "
+        "pillow-heif): "
+        f"{', '.join(map(name_of, skipped[:20]))}{', ...' if skipped[20:] else ''}"
     )
     if not paths:
         problem = f"Found no pictures in sub-folders of {root}; each class needs a sub-folder."
@@ -91,4 +105,8 @@ def _could_be_a_class(empty: Place, filled: set[Place], depth: int | None) -> bo
     """Whether an empty folder is more than a leftover inside a class that has pictures."""
     if depth is not None:
         return len(empty) == depth
-    return bool(empty) and not any(empty[:count] in filled for count in range(1, len(empty)))
+    return bool(empty) and not _is_in(empty[:-1], filled)
+
+
+def _is_in(place: Place, folders: set[Place]) -> bool:
+    return any(place[:count] in folders for count in range(1, len(place) + 1))

@@ -1,7 +1,9 @@
 """Which folders are the classes. A place is the names of the folders from the root down."""
 
+import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import takewhile
 from pathlib import Path
 
 Place = tuple[str, ...]
@@ -11,6 +13,36 @@ _SPLIT = re.compile("train(?:ing)?|test(?:ing)?|e?val(?:id|idation|uation)?|dev"
 def classes_at(depth: int, places: set[Place]) -> dict[Place, str]:
     """The class of each place that lies in a folder at this depth."""
     return {place: place[depth - 1] for place in places if len(place) >= depth}
+
+
+def find_copies(pictures: list[tuple[Place, str]]) -> set[Place]:
+    """The folders that repeat a top folder further down, as ``backup/coast`` does ``coast``.
+
+    Most of their files have the same names. Since names like 1.jpg are common, the files must also
+    have the same sizes, or the folder must have a neighbour that is a copy too.
+    """
+    by_place: dict[Place, dict[str, str]] = defaultdict(dict)
+    for place, path in pictures:
+        by_place[place][os.path.basename(path)] = path
+    levels = zip(*filter(None, by_place), strict=False)
+    n_wrappers = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    twins: dict[Place, list[tuple[str, str]]] = defaultdict(list)
+    sizes = Counter[Place]()
+    for place, files in by_place.items():
+        for start in range(n_wrappers + 1, len(place)):
+            originals = by_place.get(place[:n_wrappers] + place[start:], {})
+            sizes[place[: start + 1]] += len(files)
+            twins[place[: start + 1]] += [
+                (files[n], originals[n]) for n in files.keys() & originals
+            ]
+    named_alike = [place for place, pairs in twins.items() if 2 * len(pairs) > sizes[place]]
+    neighbours = Counter(place[:-1] for place in named_alike)
+    return {
+        place
+        for place in named_alike
+        if neighbours[place[:-1]] > 1
+        or all(os.path.getsize(a) == os.path.getsize(b) for a, b in twins[place])
+    }
 
 
 def find_classes(root: Path, places: set[Place]) -> dict[Place, str]:

@@ -17,6 +17,7 @@ from .._pictures.errors import own_name
 from .._pictures.sources import PictureLike, Source
 from .._runtime.checks import check_count, check_running
 from .._runtime.extras import import_extra
+from .._runtime.labels import check_labels, warn_of_unknown
 from .._runtime.pipelines import steps_of
 from ._pictures import is_explainable, mistake, thumbnail
 from ._predictions import predict_once
@@ -80,12 +81,14 @@ def write_report(
     """
     jinja2 = import_extra("jinja2")
     check_count("n_examples", n_examples)
+    check_labels(y, allow_columns=True)
     if type_of_target(y) not in ("binary", "multiclass") or is_regressor(steps_of(model)[-1]):
         raise ValueError("A report needs one class for each picture, and not tags or numbers.")
     sources, y, path = list(iter_sources(X)), column_or_1d(y), Path(path)
     check_consistent_length(sources, y)
     check_running(n_jobs, False)
     _check_writable(path)
+    warn_of_unknown(y, model)
     # A model gets the caller's own container, unless that can be read only once.
     predicted, confidence, kind = predict_once(model, X if hasattr(X, "__len__") else sources)
     labels = unique_labels(y, predicted)

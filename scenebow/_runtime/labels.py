@@ -1,0 +1,73 @@
+"""Checks of class labels, for the slips that scikit-learn passes over or explains badly."""
+
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+_TAGS = (
+    "y has several tags for a picture. Turn them into columns with MultiLabelBinarizer, and end "
+    "the model in OneVsRestClassifier, as the guide's 'Several tags, or a number' shows."
+)
+_COLLECTIONS = list | tuple | set | frozenset | np.ndarray
+_COPY_SUFFIX = re.compile(r"( -)? copy( \(?\d+\)?)?$| \(\d+\)$")  # as file managers add
+_MOST_NAMED = 10
+
+
+def check_labels(y: Any, allow_columns: bool = False) -> None:
+    """Refuse tags and missing labels. It must see `y` before NumPy turns a NaN into ``"nan"``."""
+    if y is None or sparse.issparse(y):
+        return
+    values = np.atleast_1d(y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object))
+    if values.ndim == 2 and values.shape[1] > 1 and not allow_columns:
+        raise ValueError(_TAGS)
+    if values.dtype != object:
+        missing = values != values
+    elif any(isinstance(value, _COLLECTIONS) for value in values.flat):
+        raise ValueError(_TAGS)
+    else:
+        missing = np.fromiter(map(_is_missing, values.flat), bool).reshape(values.shape)
+    if missing.any():
+        indices = np.unique(missing.nonzero()[0]).tolist()
+        raise ValueError(
+            f"y has None or NaN, and no label, at index {_listed(indices)}. Label those "
+            "pictures, or leave them out."
+        )
+
+
+def _is_missing(value: Any) -> bool:
+    is_itself = value == value  # pandas's NA gives NA
+    return value is None or not (is_itself is True or is_itself is np.True_)
+
+
+def warn_of_lookalikes(classes: Any) -> None:
+    """Name classes that differ only as a slip would make them. They may be meant."""
+    groups = defaultdict(list)
+    for name in np.ravel(classes).tolist():
+        if isinstance(name, str):
+            folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+            groups[_COPY_SUFFIX.sub("", folded)].append(name)
+    if alike := [names for names in groups.values() if len(names) > 1]:
+        message = f"These are separate classes, though their names look alike: {_listed(alike)}."
+        warnings.warn(message, stacklevel=3)
+    if blanks := groups["nan"] + groups[""]:
+        message = f"The class {_listed(blanks)} looks like a missing label that became text."
+        warnings.warn(message, stacklevel=3)
+
+
+def warn_of_unknown(y: Any, model: Any) -> None:
+    """Name the labels that a model cannot predict, since each counts as a mistake."""
+    classes = getattr(model, "classes_", None)
+    if not isinstance(classes, np.ndarray) or np.shape(y)[1:] not in ((), (1,)):
+        return
+    if unknown := sorted(set(np.ravel(y).tolist()) - set(classes.tolist()), key=str):
+        message = f"The model never saw the labels {_listed(unknown)}, so those count as wrong."
+        warnings.warn(message, stacklevel=3)
+
+
+def _listed(values: list[Any]) -> str:
+    return ", ".join(map(repr, values[:_MOST_NAMED])) + (", ..." if values[_MOST_NAMED:] else "")
