@@ -6,7 +6,6 @@ from typing import Any
 
 from ._extraction.extractor import Extractor
 from ._extraction.function import FunctionDescriber
-from ._extraction.sizing import Sizing
 from ._loops.arrays import Floats
 from ._runtime.checks import check_flag, require
 
@@ -36,7 +35,7 @@ class FunctionExtractor(Extractor):
         First shrink or enlarge every picture to the area of a square with this side, keeping its
         proportions. `max_side` still applies.
     trim : bool, default=False
-        First cut off a plain frame, or plain bars on two opposite sides. Positions, shapes and
+        First cut off plain margins, such as a frame, a bar or a backdrop. Positions, shapes and
         appended features are then those of what is left.
     cache_key : str, optional
         Stands for the function in an encoder's ``memory``, which needs it: a function's result
@@ -66,7 +65,7 @@ class FunctionExtractor(Extractor):
         require(callable(self.function), "function", "callable", self.function)
         check_flag("color", self.color)
         require(isinstance(self.cache_key, str | None), "cache_key", "text or None", self.cache_key)
-        sizing = Sizing.checked(self.max_side, self.working_size, self.trim)
+        sizing = self._sizing(self.max_side, self.working_size)
         return FunctionDescriber(self.function, bool(self.color), sizing, self.cache_key)
 
     def _feature_names(self) -> list[str]:

@@ -8,7 +8,6 @@ from typing import Any
 
 from ._extraction.extractor import Extractor
 from ._extraction.network import NetworkDescriber
-from ._extraction.sizing import Sizing
 from ._loops.arrays import Array, Bytes
 from ._networks.inputs import canonical_orientation
 from ._networks.network import Network
@@ -74,6 +73,8 @@ class NetworkTransformer(PictureTransformer):
     memory: Any = None
     verbose: bool = False
 
+    _as_format_2 = False  # see _pictures/format2.py
+
     @property
     def weights_digest_(self) -> str:
         """Of the weights that `fit` found."""
@@ -86,7 +87,7 @@ class NetworkTransformer(PictureTransformer):
         super()._check_params()
         check_positive("weight", self.weight)
         check_flag("upright", self.upright)
-        network = Network.checked(self.model, self.size, self.device, self.precision)
+        network = _checked_network(self)
         # The weights count, and not where they are kept or how they are run.
         settings = settings_of(self, "model", "device", "precision")
         return PixelBlock(
@@ -103,6 +104,13 @@ class NetworkTransformer(PictureTransformer):
 
     def _feature_names(self) -> list[str]:
         return [f"network{index}" for index in range(self._block().width)]
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        return super()._from_format_2(state) | {"_as_format_2": True}
+
+
+def _checked_network(step: Any) -> Network:
+    return Network.checked(step.model, step.size, step.device, step.precision, step._as_format_2)
 
 
 def _network_input(network: Network, upright: bool, pixels: Array) -> Bytes:
@@ -132,7 +140,7 @@ class NetworkExtractor(Extractor):
     precision : {"auto", "float32", "bfloat16"}, default="auto"
         ``"auto"`` is bfloat16 where the hardware has it. It may change after fitting.
     trim : bool, default=False
-        First cut off a plain frame, or plain bars on two opposite sides.
+        First cut off plain margins, such as a frame, a bar or a backdrop.
 
     Examples
     --------
@@ -154,8 +162,8 @@ class NetworkExtractor(Extractor):
     def _describer(self) -> NetworkDescriber:
         valid = isinstance(self.layer, Integral) and not isinstance(self.layer, bool)
         require(valid, "layer", "an integer", self.layer)
-        sizing, layer = Sizing.checked(None, None, self.trim), int(self.layer)
-        network = Network.checked(self.model, self.size, self.device, self.precision)
+        sizing, layer = self._sizing(), int(self.layer)
+        network = _checked_network(self)
         return NetworkDescriber(network, layer, network.width(layer), sizing)
 
     def _feature_names(self) -> list[str]:

@@ -67,8 +67,8 @@ def make_scene_classifier(
     verbose : bool, default=False
         Show progress bars.
     robust : bool, default=True
-        Cut off frames, even out sharpness, and learn to ignore what resizing, blur, noise, JPEG
-        and loss of colour do. Turn it off if your classes differ in just those.
+        Cut off margins, even out sharpness, and learn to ignore what resizing, blur, noise, JPEG
+        and loss of colour do. If the classes differ in just those, the model keeps them.
     upright : bool, default=True
         False is for pictures with no "up", such as aerial views, textures and microscopy. Quarter
         turns then hardly matter, and neither does where in the picture something lies.

@@ -8,7 +8,6 @@ import numpy as np
 
 from ._extraction.extractor import Extractor
 from ._extraction.sift import SIFTDescriber
-from ._extraction.sizing import Sizing
 
 
 @dataclass(eq=False, repr=False)
@@ -41,7 +40,7 @@ class DenseSIFTExtractor(Extractor):
         First shrink or enlarge every picture to the area of a square with this side, keeping its
         proportions. `max_side` still applies.
     trim : bool, default=False
-        First cut off a plain frame, or plain bars on two opposite sides. Positions, shapes and
+        First cut off plain margins, such as a frame, a bar or a backdrop. Positions, shapes and
         appended features are then those of what is left.
     upright : bool, default=True
         False gives a patch the same descriptor however it is mirrored or turned by right angles,
@@ -97,7 +96,7 @@ class DenseSIFTExtractor(Extractor):
     cues: bool = False
 
     def _describer(self) -> SIFTDescriber:
-        sizing = Sizing.checked(self.max_side, self.working_size, self.trim)
+        sizing = self._sizing(self.max_side, self.working_size)
         names = "root", "mirror", "upright", "equalize_sharpness", "cues"
         flags = {name: getattr(self, name) for name in names}
         return SIFTDescriber.checked(

@@ -50,6 +50,7 @@ class VLADEncoder(ResidualEncoder):
         Degrade some training pictures (resize, blur, noise, JPEG, sharpen, grey), and take out of
         every row this many of the directions in which that moves rows most; four times as many
         if some pictures are thumbnails, and fewer for a handful. 0 is off, and 10 works well.
+        If the classes of `y` differ in little else, rows get `appearance_`'s features too.
     random_state : int or RandomState, optional
         Seeds all that is drawn at random. The result does not depend on `n_jobs`.
     n_jobs : int, optional
@@ -77,6 +78,9 @@ class VLADEncoder(ResidualEncoder):
     nuisance_, append_nuisance_ : ndarray of float32, or None
         The removed directions as rows U, for the encoded and for the appended features. Each part
         x of a row becomes ``x - (U @ x) @ U``.
+    appearance_ : ndarray of shape (n_measures + 1, n_classes), or None
+        Linear discriminants of brightness, colour, sharpness and margins, if the classes need
+        them. Their probabilities end each row.
     feature_meaning_, row_settings_ : dict
         The extractor's settings and the encoder's own, which `transform` holds them to.
 

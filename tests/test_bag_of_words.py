@@ -6,7 +6,6 @@ from support import texture
 
 from scenebow import BagOfWordsEncoder, BlankPictureWarning, DenseSIFTExtractor
 from scenebow._extraction.items import read_item
-from scenebow._rows import requirements
 from scenebow._transformers import sampling
 
 
@@ -97,7 +96,7 @@ def test_samples_per_image(sample_of, samples, each):
 
 def test_the_auto_sample_is_capped_fair_and_reads_only_its_pictures(sample_of, monkeypatch):
     read = []
-    monkeypatch.setattr(requirements, "read_item", lambda *of: read.append(1) or read_item(*of))
+    monkeypatch.setattr(sampling, "read_item", lambda *of: read.append(1) or read_item(*of))
     sample = sample_of(numbered_sets(10_000, 200), vocab_size=10_000)
     assert len(sample) == sampling.MAX_AUTO_SAMPLE
     assert len(read) == len(set(sample)) < 3000

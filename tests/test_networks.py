@@ -1,6 +1,7 @@
 """Network features: against timm itself, and as a part of everything else."""
 
 import json
+import os
 import pickle
 import re
 import shutil
@@ -54,11 +55,7 @@ def folder(tmp_path):
 
 
 def retrain(folder):
-    from safetensors.torch import load, save
-
-    tensors = load((folder / "model.safetensors").read_bytes())
-    tensors["conv1.0.weight"] = tensors["conv1.0.weight"].flip(0)
-    (folder / "model.safetensors").write_bytes(save(tensors))
+    edit_weights(folder, lambda all: all | {"conv1.0.weight": all["conv1.0.weight"].flip(0)})
 
 
 @pytest.fixture
@@ -327,3 +324,48 @@ def test_a_hybrid_learns_from_six_pictures(preset, toy):
     assert found.shares.sum() + found.appended + found.bias == pytest.approx(found.score, abs=1e-3)
     results = list(label_pictures(model, [toy[0][0], b"no picture\0"]))
     assert [result.label for result in results] == [found.target, None]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_a_child_that_is_first_to_import_scenebow_after_pytorch_ran():
+    code = """
+        import os, signal, numpy, torch
+        torch.set_num_threads(2)
+        torch.nn.Conv2d(3, 16, 3)(torch.ones(4, 3, 256, 256)).sum()
+        if child := os.fork():
+            print(os.waitpid(child, 0)[1])
+        else:
+            signal.alarm(200)
+            from scenebow import NetworkTransformer
+            from support import SMALL_NETWORK
+            NetworkTransformer(SMALL_NETWORK, n_jobs=2).transform([numpy.eye(99)])
+            os._exit(0)
+    """
+    assert run_python(code) == "0"
+
+
+def edit_weights(folder, change):
+    from safetensors.torch import load, save
+
+    file = folder / "model.safetensors"
+    file.write_bytes(save(change(load(file.read_bytes()))))
+
+
+@pytest.mark.parametrize("prefix", ["_orig_mod.", "module.", "_orig_mod.module."])
+def test_a_wrappers_prefix_is_dropped(prefix, folder):
+    edit_weights(folder, lambda tensors: {prefix + name: t for name, t in tensors.items()})
+    assert_array_equal(small(model=folder).transform([coffee()]), small().transform([coffee()]))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda all: {k: v for k, v in all.items() if "layer4" not in k}, "lacks .* layer4"),
+        (lambda all: {f"backbone.{k}": v for k, v in all.items()}, "lacks"),
+        (lambda all: all | {"layer4.7.bn1.bias": all["bn1.bias"] + 1}, "model lacks.* layer4.7"),
+    ],
+)
+def test_weights_that_do_not_match_the_model_are_refused(change, cause, folder):
+    edit_weights(folder, change)
+    with pytest.raises(ValueError, match=cause):
+        small(model=folder).fit()

@@ -58,7 +58,7 @@ def test_a_preset_gets_precision_probabilities_evidence_and_settings(toy, tmp_pa
     model = make_scene_classifier("fast", random_state=0, memory=cache).fit(X[::2], y[::2])
     truth = np.where(np.arange(len(y)) < 4, "grass", y)
     page = write_report(model, X, truth, tmp_path / "report.html").read_text("utf-8")
-    scores = precision_recall_fscore_support(truth, model.predict(X))
+    scores = precision_recall_fscore_support(truth, model.predict(X), average=None)
     table = page.split('id="by-class"')[1].split("</table>")[0]
     assert re.findall(r">([\d.]+%)", table) == [f"{v:.1%}" for v in np.ravel(scores[:2], "F")]
     mistakes = page.split('id="mistakes"')[1].split("<h2>")[0]

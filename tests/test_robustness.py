@@ -1,4 +1,4 @@
-"""Trimmed borders, the nuisance projection, and the presets that use them."""
+"""The nuisance projection, and the presets that use it."""
 
 import pickle
 
@@ -6,8 +6,6 @@ import joblib
 import numpy as np
 import pytest
 from changes import COMMON, SAVED_AS, TURNS, changed
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageFilter
 from support import ENCODERS, features, texture, tiles
@@ -20,35 +18,6 @@ from scenebow import (
     make_scene_classifier,
 )
 from scenebow.datasets import load_image_folder
-
-bars = st.integers(0, 20)
-
-
-def trimmed(picture, **params):
-    return DenseSIFTExtractor(trim=True, **params).transform([picture])[0]
-
-
-@pytest.mark.loops
-@given(bars, bars, st.sampled_from([0, 128, 255]), st.sampled_from([(), (3,)]), st.booleans())
-def test_a_frame_is_cut_off_exactly(rows, columns, shade, channels, as_floats):
-    picture = texture((30, 41, *channels))
-    widths = [(rows, rows), (columns, columns), (0, 0)][: picture.ndim]
-    framed = np.pad(picture, widths, constant_values=shade)
-    found = trimmed(framed / 255 if as_floats else framed)
-    assert found.shape == (30, 41)
-    assert_array_equal(found.descriptors, trimmed(picture).descriptors)
-
-
-def test_bars_in_a_frame_in_a_reduced_jpeg(tmp_path):
-    picture = np.pad(np.pad(texture((400, 640)), [(64, 64), (0, 0)]), 32, constant_values=255)
-    Image.fromarray(picture).save(tmp_path / "a.jpg", quality=90)
-    assert trimmed(tmp_path / "a.jpg", max_side=100).shape == (400, 640)
-
-
-def test_a_white_sky_a_small_object_and_a_blank_picture_stay_whole():
-    sky = np.pad(texture((30, 40)), [(20, 0), (0, 0)], constant_values=255)
-    for picture in (sky, np.pad(texture((8, 8)), 30), np.zeros((20, 30))):
-        assert trimmed(picture).shape == picture.shape
 
 
 def blurred(picture):

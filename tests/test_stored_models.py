@@ -95,9 +95,9 @@ def other_network_options():
     }
 
 
-def store_models(path, kinds, per_class):
+def store_models(path, kinds, per_class, picture=lambda seed: texture((50, 60, 3), seed)):
     labels = list("abc" * per_class)
-    pictures = [texture((50, 60, 3), seed) for seed in range(len(labels))]
+    pictures = list(map(picture, range(len(labels))))
     models = {}
     for name, steps in kinds.items():
         svm = make_scene_classifier()[-1] if "preset" in name else OneVsAllSVM()
@@ -161,6 +161,24 @@ def test_stored_networks_open_and_predict_as_they_did(number):
     assert sum(map(check_stored, STORED.glob(f"networks{number}*.pickle"))) >= 4
 
 
+@pytest.mark.network
+@pytest.mark.parametrize("name", ["pooled", "layer"])
+def test_a_stored_network_gets_deep_pixels_as_it_did(name):
+    steps = pickle.loads((STORED / "networks2.pickle").read_bytes())[2][name][0][:-1]
+    counts = 51200 + 3 * texture((50, 60)).astype(np.uint16)
+    rows = make_pipeline(*steps).transform([counts, (counts / 257).round().astype(np.uint8)])
+    assert_allclose(rows[0], rows[1], atol=1e-3)
+
+
+def test_a_stored_extractor_trims_as_it_did():
+    old = pickle.loads((STORED / "format2.pickle").read_bytes())[2]["preset"][0][0]
+    pictures = [np.pad(texture((30, 40)), widths) for widths in (5, [(9, 0), (0, 0)], 60)]
+    for extractor in (old, pickle.loads(pickle.dumps(old))):
+        shapes = [record.shape for record in extractor.transform(pictures)]
+        assert shapes == [(30, 40), (39, 40), (150, 40)]
+    assert {record.shape for record in clone(old).transform(pictures)} == {(30, 40)}
+
+
 def test_a_cpu_without_any_vector_extension_predicts_the_same(tmp_path):
     script = """
         import sys
@@ -182,6 +200,13 @@ def store_options(number):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # for the cache
         store_models(STORED / f"format{number}_options.pickle", other_options(), 3)
     store_models(STORED / f"networks{number}_options.pickle", other_network_options(), 3)
+    steps = list(make_scene_classifier("fast", 1, 0).set_params(encoder__vocab_size=2))[:-1]
+    store_models(STORED / f"format{number}_appearance.pickle", {"preset": steps}, 8, dimmed)
+
+
+def dimmed(seed):
+    """In a one-sided margin, and with one brightness for each class."""
+    return np.pad(texture((24, 24), seed) // 2 ** (seed % 3), [(0, 4), (0, 0)])
 
 
 if __name__ == "__main__":

@@ -85,11 +85,12 @@ def two_classes(data):
 
 
 def svm_times(model, X, y):
-    """Seconds for the SVMs alone at the chosen λ, and for all that the preset's last step does."""
+    """Seconds for the SVMs alone, for the preset's last step at that λ, and with its search."""
     rows, svm = model.fit(X, y)[:-1].transform(X), model[-1]
     plain = OneVsAllSVM(svm.lam_, n_jobs=svm.n_jobs)
-    whole = partial(clone(svm).fit, outliers=svm.outliers_)
-    return np.min([[timed(fit, rows, y)[0] for fit in (plain.fit, whole)] for _ in range(3)], 0)
+    steps = clone(svm).set_params(lam=svm.lam_), clone(svm)
+    fits = plain.fit, *(partial(step.fit, outliers=svm.outliers_) for step in steps)
+    return np.min([[timed(fit, rows, y)[0] for fit in fits] for _ in range(3)], axis=0)
 
 
 def cost(data):
@@ -97,7 +98,7 @@ def cost(data):
     for preset in PRESETS:
         model = make_scene_classifier(preset, 2, 0)
         total = timed_labels(model, data.train, data.test)[0]
-        plain, whole = svm_times(model, *data.train)
+        plain, _, whole = svm_times(model, *data.train)
         more = whole - plain + timed(model._probe_rows)[0]
         print(f"{preset}: {more:.2f} s of {total:.1f} s from files to labels, {more / total:.1%}")
     with tempfile.TemporaryDirectory() as folder:
@@ -108,8 +109,9 @@ def cost(data):
             "600 classes of 2": (np.delete(X[:1800], slice(0, None, 3)), np.arange(1200) // 2),
         }
         for preset, (name, train) in product(("fast", "balanced"), sets.items()):
-            plain, whole = svm_times(make_scene_classifier(preset, 2, 0), *train)
-            print(f"{preset}, {name}: {plain:.2f} s for the SVMs, {whole / plain - 1:.0%} more")
+            plain, *others = svm_times(make_scene_classifier(preset, 2, 0), *train)
+            more = (f"{time / plain - 1:.0%} more |" for time in others)
+            print(f"| {preset}, {name} | {plain:.2f} s |", *more)
 
 
 if __name__ == "__main__":

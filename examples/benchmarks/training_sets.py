@@ -29,7 +29,7 @@ def uneven_splits(X, y, sizes, count=10):
 def encoded(preset, seed, train, test):
     """The preset's unfitted SVM, and both sides' rows with their labels."""
     model = make_scene_classifier(preset, -1, seed)
-    rows = model[:-1].fit_transform(train[0])
+    rows = model[:-1].fit_transform(*train)
     return model[-1], (rows, train[1]), (model[:-1].transform(test[0]), test[1])
 
 

@@ -12,10 +12,13 @@ from .._pictures.collection import iter_sources
 from .._pictures.sources import PictureLike
 from .._runtime.estimator import StatelessStep
 from .record import Describer, FeatureRecord
+from .sizing import Sizing
 
 
 class Extractor(TransformerMixin, StatelessStep, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A subclass turns its parameters into a describer."""
+
+    _as_format_2 = False  # see _pictures/format2.py
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(auto_wrap_output_keys=None, **options)  # records fit no table
@@ -23,6 +26,12 @@ class Extractor(TransformerMixin, StatelessStep, ABC, auto_wrap_output_keys=None
     @abstractmethod
     def _describer(self) -> Describer:
         """Check the parameters, and return what describes with them."""
+
+    def _sizing(self, max_side: Any = None, working_size: Any = None) -> Sizing:
+        return Sizing.checked(max_side, working_size, self.trim, self._as_format_2)
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"_as_format_2": True}
 
     def _check_params(self) -> None:
         self._describer()

@@ -37,7 +37,7 @@ class NetworkDescriber:
 
     def fingerprint(self) -> str:
         """The network's, and the parameters."""
-        return repr((self.network.fingerprint(), self.meaning))
+        return repr((self.network.fingerprint(), self.meaning, self.sizing))
 
     def least_shape(self, shape: Shape) -> Shape:
         """The network's square."""

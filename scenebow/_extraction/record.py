@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from .._loops.arrays import Array, Floats
-from .._pictures.borders import trimmed
+from .._pictures.borders import content_box, cropped
 from .._pictures.decoding import Picture, decode
 from .._pictures.errors import errors_naming, name_of
+from .._pictures.format2 import format2_content_box
 from .._pictures.pixels import Shape
 from .._pictures.sources import Source, file_stamp, portable
 from .features import LocalFeatures
@@ -109,5 +112,17 @@ def picture_of(record: FeatureRecord, min_side: int = 0) -> Picture:
         height, width = record.settings.least_shape(shape)
         return max(height, min_side), max(width, min_side)
 
-    picture = decode(record.source, least_shape)
-    return trimmed(picture) if record.settings.sizing.trim else picture
+    picture, sizing = decode(record.source, least_shape), record.settings.sizing
+    if not sizing.trim:
+        return picture
+    if sizing.as_format_2:
+        return cropped(picture, format2_content_box(picture.pixels))
+    subject = cropped(picture, content_box(picture.pixels))
+    if subject is picture or picture.pixels.shape[:2] == picture.shape:
+        return subject
+    # A JPEG was reduced to suit the whole, which may leave its subject too few pixels.
+    zoom = min(1, max(np.divide(least_shape(subject.shape), subject.shape)))
+    if zoom * picture.shape[0] <= len(picture.pixels):
+        return subject
+    picture = decode(record.source, lambda shape: (int(zoom * shape[0]), int(zoom * shape[1])))
+    return cropped(picture, content_box(picture.pixels))

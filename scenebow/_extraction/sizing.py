@@ -13,14 +13,16 @@ class Sizing(NamedTuple):
     max_side: int | None = None
     working_size: int | None = None
     trim: bool = False
+    as_format_2: bool = False  # of an extractor that was stored then, and so trims less
 
     @classmethod
-    def checked(cls, max_side: Any, working_size: Any, trim: Any) -> "Sizing":
+    def checked(cls, max_side: Any, working_size: Any, trim: Any, as_format_2: bool) -> "Sizing":
         """Check the values that a user gave."""
         check_count("max_side", max_side, None)
         check_count("working_size", working_size, None)
         check_flag("trim", trim)
-        return cls(max_side and int(max_side), working_size and int(working_size), bool(trim))
+        sides = max_side and int(max_side), working_size and int(working_size)
+        return cls(*sides, bool(trim), as_format_2)
 
     @property
     def meaning(self) -> dict[str, Any]:

@@ -4,18 +4,16 @@ import numpy as np
 from PIL import Image
 
 from .._loops.arrays import Array, Bytes
-from .._pictures.pixels import to_bytes, white_of
+from .._pictures.pixels import to_bytes
 
-_DIM = 0.25  # of white: 12- and 14-bit data in a 16-bit type stays below this
+_DIM = 63  # a picture with nothing brighter is stretched to white
 
 
 def to_square(pixels: Array, size: int, interpolation: str) -> Bytes:
     """The whole picture, stretched to (size, size, 3). Nothing is cropped away."""
-    brightest = pixels.max()
-    if 0 < brightest <= _DIM * white_of(pixels):
-        pixels = to_bytes(pixels.astype(np.float32, copy=False))
-    elif pixels.dtype != np.uint8:
-        pixels = (pixels * 255).round().astype(np.uint8)
+    pixels = to_bytes(pixels)
+    if 0 < (brightest := pixels.max()) <= _DIM:
+        pixels = (pixels * np.float32(255 / brightest)).round().astype(np.uint8)
     kind = getattr(Image.Resampling, interpolation.upper(), Image.Resampling.BICUBIC)
     image = Image.fromarray(pixels).resize((size, size), kind, reducing_gap=3)
     return np.asarray(image.convert("RGB"))

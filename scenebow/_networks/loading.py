@@ -1,6 +1,7 @@
 """From a checkpoint to a module that is ready to run, once in each process."""
 
 import os
+import re
 import threading
 from typing import Any
 
@@ -10,6 +11,7 @@ from .checkpoint import Checkpoint
 from .threads import limited_threads
 
 _MAX_CACHED = 4
+_WRAPPERS = re.compile(r"^(_orig_mod\.|module\.)+|_orig_mod\.")  # torch.compile's, DataParallel's
 _modules: dict[tuple[Any, ...], Any] = {}
 _locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one that is held
 
@@ -65,10 +67,13 @@ def _build(checkpoint: Checkpoint, resizing: dict[str, int]) -> Any:
         raise ValueError(f"This timm has no {checkpoint.architecture!r} model. Upgrade timm.")
     try:
         # Given the tensors, timm opens no file and fetches nothing.
-        source = checkpoint.settings | {"state_dict": load_file(checkpoint.weights)}
+        stored = {_WRAPPERS.sub("", k): v for k, v in load_file(checkpoint.weights).items()}
+        source = checkpoint.settings | {"state_dict": dict(stored)}
         ours = {"pretrained": True, "pretrained_cfg": source, "pretrained_cfg_overlay": None}
         arguments = checkpoint.arguments | resizing | ours | {"num_classes": 0}
-        return registry.model_entrypoint(checkpoint.architecture)(**arguments)
+        module = registry.model_entrypoint(checkpoint.architecture)(**arguments)
+        _check_all_loaded(module.state_dict(), stored, checkpoint.settings.get("classifier"))
+        return module
     except MemoryError:
         raise
     except Exception as error:  # safetensors and each architecture raise their own kinds
@@ -76,3 +81,21 @@ def _build(checkpoint: Checkpoint, resizing: dict[str, int]) -> Any:
             f"Cannot load {checkpoint.weights} as a {checkpoint.architecture} model"
             f"{' of this size' if resizing else ''}: {error}"
         ) from error
+
+
+def _check_all_loaded(own: dict[str, Any], stored: dict[str, Any], classifier: Any) -> None:
+    """timm passes over missing and extra weights when it drops a classifier."""
+
+    def unmatched(some: dict[str, Any], others: dict[str, Any]) -> list[str]:
+        """timm renames the weights of older files, so look for their values too."""
+        names = (n for n in some if n not in others and some[n].is_floating_point())
+        return [n for n in names if not any(some[n].equal(o.to(some[n])) for o in others.values())]
+
+    if missing := unmatched(own, stored):
+        raise ValueError(f"it lacks {len(missing)} of the weights, such as {missing[0]}.")
+    # Other extra tensors only served training, but these are further layers.
+    kinds = {re.sub(r"\d+", "", name) for name in own}
+    heads = (classifier,) if isinstance(classifier, str) else tuple(classifier or ())
+    layers = {n: v for n, v in stored.items() if re.sub(r"\d+", "", n) in kinds}
+    if extra := [name for name in unmatched(layers, own) if not name.startswith(heads)]:
+        raise ValueError(f"it has {len(extra)} weights that the model lacks, such as {extra[0]}.")

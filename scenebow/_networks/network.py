@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from .._loops.arrays import Array, Bytes, Floats
+from .._pictures.format2 import format2_bytes
 from .._runtime.checks import check_choice, check_count_up_to, require
 from .._runtime.extras import import_extra
 from .checkpoint import Checkpoint, find_checkpoint
 from .inputs import to_square
 from .loading import check_device, fastest_precision, load_module
-from .threads import limited_threads
+from .threads import run_on_own_cores
 
 _LARGEST_SIZE = 2048
 _BATCH_PIXELS = 2**18  # on a CPU; more would overflow its cache
@@ -30,9 +31,12 @@ class Network:
     precision: str
     digest: str
     interpolation: str = field(repr=False)
+    as_format_2: bool = field(repr=False)
 
     @classmethod
-    def checked(cls, model: Any, size: Any, device: Any, precision: Any) -> "Network":
+    def checked(
+        cls, model: Any, size: Any, device: Any, precision: Any, as_format_2: bool
+    ) -> "Network":
         """Validate a user's parameters, find the checkpoint, and return the `Network`."""
         valid = isinstance(model, str | os.PathLike)
         require(valid, "model", "the name of a timm model, or a folder", model)
@@ -43,17 +47,18 @@ class Network:
         check_device(device)
         name = os.path.abspath(model) if os.path.isdir(model) else os.fspath(model)
         found = find_checkpoint(name)
-        return cls(
-            name, int(size), device, precision, found.digest, found.settings["interpolation"]
-        )
+        interpolation = found.settings["interpolation"]
+        return cls(name, int(size), device, precision, found.digest, interpolation, as_format_2)
 
     def fingerprint(self) -> str:
         """A string of everything that affects the output."""
         versions = [import_extra(name, "network").__version__ for name in ("torch", "timm")]
-        return repr((self.digest, self.size, self.device, self._precision(), versions))
+        settings = self.size, self.device, self._precision(), self.as_format_2
+        return repr((self.digest, *settings, versions))
 
     def prepare(self, pixels: Array) -> Bytes:
         """The network's input, from standard pixels."""
+        pixels = format2_bytes(pixels) if self.as_format_2 else pixels
         return to_square(pixels, self.size, self.interpolation)
 
     def width(self, layer: int | None = None) -> int:
@@ -85,13 +90,17 @@ class Network:
         torch, (checkpoint, module) = import_extra("torch", "network"), self._loaded()
         mean, deviation = (255 * np.float32(checkpoint.settings[name]) for name in ("mean", "std"))
         count = max(1, _BATCH_PIXELS * (1 if self.device == "cpu" else 8) // self.size**2)
+        dtype = getattr(torch, self._precision())
+
+        def run(some: list[Bytes]) -> Floats:
+            with torch.inference_mode():
+                batch = torch.from_numpy((np.stack(some) - mean) / deviation)
+                # The channels stay last in memory.
+                output = forward(module, batch.permute(0, 3, 1, 2).to(self.device, dtype))
+                return output.float().contiguous().cpu().numpy()
+
         for start in range(0, len(squares), count):
-            standard = (np.stack(squares[start : start + count]) - mean) / deviation
-            with limited_threads(), torch.inference_mode():
-                batch = torch.from_numpy(standard).permute(0, 3, 1, 2)  # channels stay last
-                output = forward(module, batch.to(self.device, getattr(torch, self._precision())))
-                results = output.float().contiguous().cpu().numpy()
-            yield from results
+            yield from run_on_own_cores(partial(run, squares[start : start + count]))
 
 
 def _pooled(module: Any, batch: Any) -> Any:

@@ -2,19 +2,33 @@
 
 import ctypes
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 from .._runtime.extras import import_extra
 from .._runtime.parallel import threads_for_this_batch
-from .._runtime.threads import openmp_threads, usable_threads
+from .._runtime.threads import openmp_threads
+
+
+def run_on_own_cores(function: Callable[[], Any]) -> Any:
+    """Call `function` with PyTorch held to this batch's share of the cores."""
+    count = threads_for_this_batch()
+    limited = limited_threads(count)(function)
+    if count == 1:
+        return limited()
+    # GNU OpenMP keeps a team for each calling thread. After a fork, the main thread's team is gone
+    # and it would wait for ever. A new thread starts its own.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(limited).result()
 
 
 @contextmanager
-def limited_threads() -> Iterator[None]:
-    """Let PyTorch use only this batch's share of the cores."""
+def limited_threads(count: int = 1) -> Iterator[None]:
+    """Let PyTorch use this many threads, in the calling thread only."""
     import_extra("torch", "network").get_num_threads()  # a thread's first call resets its limits
-    count, limit_mkl = usable_threads(threads_for_this_batch()), _mkl_limiter()
+    limit_mkl = _mkl_limiter()
     before = limit_mkl(count)
     try:
         with openmp_threads(count):

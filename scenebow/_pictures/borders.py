@@ -1,43 +1,55 @@
-"""Trimming frames and letterbox bars, which say nothing about a scene."""
+"""Trimming plain margins, such as frames, bars and backdrops, which say nothing about a scene."""
 
 import numpy as np
 
 from .._loops.arrays import Array
-from .._loops.borders import count_bars
+from .._loops.borders import count_plain
 from .decoding import Picture
-from .pixels import white_of
 
-_TOLERANCE = 0.03  # of the picture's range, to allow for JPEG ringing
-_MIN_KEPT = 0.25
+_TOLERANCE = 0.025  # of the picture's range
+_LAYERS = 2  # bars may lie inside a frame; with more, a smooth sky would go too
+_LEAST_SIDE = 8
+
+Box = tuple[slice, slice]
 
 
-def trimmed(picture: Picture) -> Picture:
-    """The picture without bars of one plain colour on opposite sides."""
-    pixels = np.atleast_3d(picture.pixels)
+def content_box(pixels: Array) -> Box:
+    """The rows and columns inside the margins. Each side's may have its own width and colour."""
+    pixels = np.atleast_3d(pixels)
     height, width = pixels.shape[:2]
-    first, last = pixels[0, 0].tolist(), pixels[-1, -1].tolist()
-    if abs(first[0] - last[0]) > _TOLERANCE * white_of(pixels):  # the usual case, a fast path
-        return picture
-    sample = pixels[:: 1 + height // 16, :: 1 + width // 16]
+    sample = pixels[:: 1 + height // 32, :: 1 + width // 32]
     tolerance = _TOLERANCE * float(sample.max() - sample.min())
-    for _ in range(2):  # bars may lie inside a frame
-        before = pixels.shape
-        pixels = _without_bars(_without_bars(pixels, tolerance).swapaxes(0, 1), tolerance)
-        pixels = pixels.swapaxes(0, 1)
-        if pixels.shape == before:
-            break
-    if pixels.shape[:2] == (height, width):
+    box = whole = slice(0, height), slice(0, width)
+    for _ in range(_LAYERS):
+        rows = _inside_margins(pixels[box], box[0], tolerance)
+        columns = rows and _inside_margins(pixels[rows, box[1]].swapaxes(0, 1), box[1], tolerance)
+        if rows is None or columns is None or (rows, columns) == whole:
+            return whole
+        box = rows, columns
+    return _widened(box[0], height), _widened(box[1], width)
+
+
+def _inside_margins(lines: Array, span: slice, tolerance: float) -> slice | None:
+    """None if there is nothing but plain lines, as in a flag: those are then the subject."""
+    lines = lines.view()
+    lines.flags.writeable = False  # so that the loop is compiled for fewer types
+    n_plain = count_plain(lines, tolerance, False)
+    first = n_plain and count_plain(lines, tolerance, True)
+    last = count_plain(lines[::-1], tolerance, True)
+    is_plain = max(n_plain, first + last) >= len(lines)
+    return None if is_plain else slice(span.start + first, span.stop - last)
+
+
+def _widened(span: slice, length: int) -> slice:
+    size = min(max(span.stop - span.start, _LEAST_SIDE), length)
+    start = min(max((span.start + span.stop - size) // 2, 0), length - size)
+    return slice(start, start + size)
+
+
+def cropped(picture: Picture, box: Box) -> Picture:
+    """The part of the picture in this box of its pixels; or the same object, if that is all."""
+    kept, size = picture.pixels[box], picture.pixels.shape[:2]
+    if kept.shape[:2] == size:
         return picture
-    shape = np.round(np.multiply(pixels.shape[:2], picture.shape) / (height, width))
-    kept = pixels if picture.pixels.ndim == 3 else pixels[..., 0]
-    return Picture(kept, (int(shape[0]), int(shape[1])))
-
-
-def _without_bars(lines: Array, tolerance: float) -> Array:
-    # Always pass a read-only view, so that the loop is compiled for fewer types.
-    first, last = count_bars(np.broadcast_to(lines, lines.shape), tolerance)
-    # Require a bar on both sides, since a white sky is uniform too.
-    is_pair = min(first, last) > 0 and max(first, last) <= 2 * min(first, last) + 1
-    if is_pair and len(lines) - first - last >= _MIN_KEPT * len(lines):
-        return lines[first : len(lines) - last]
-    return lines
+    height, width = np.round(np.multiply(kept.shape[:2], picture.shape) / size).astype(int).tolist()
+    return Picture(kept, (height, width), picture.pixels)

@@ -10,12 +10,14 @@ import numpy as np
 
 from .._extraction.items import Input
 from .._extraction.record import FeatureRecord
-from .._loops.arrays import Floats
+from .._loops.arrays import Floats, Indices
+from .._pictures.appearance import measure_appearance
 from .._pictures.collection import map_pictures
 from .._pictures.degrading import CHANGES, Change, degraded, make_thumbnail
 from .._runtime.parallel import map_threads
 from .._runtime.progress import bar_title
 from .._runtime.threads import single_threaded_blas
+from .appearance import AppearanceBlock, learn_appearance
 from .block import Block
 from .plan import Plan, Prepared, Row, Rows
 
@@ -24,6 +26,7 @@ MOST_DIRECTIONS = 100
 _SHIFTS_A_DIRECTION, _LEAST_SHIFTS, _MOST_SHIFTS = 25, 250, 1000
 _LEAST_PICTURES_A_DIRECTION = 8  # or the directions would be those that tell the pictures apart
 _THUMBNAIL = 0.6  # of the usual picture's side, at the size at which it is described
+_USUAL_WEIGHT = 0.3  # not an appended block's own, so that searching that encodes nothing
 _STRAY_THUMBNAILS = 0.02  # of the pictures; so few give no class away
 
 
@@ -35,6 +38,7 @@ def count_shifts(n_directions: int) -> int:
 def learn_nuisance(
     plan: Plan,
     records: list[Any],
+    labels: Indices | None,
     count: int,
     seed: int,
     n_jobs: int | None,
@@ -43,7 +47,8 @@ def learn_nuisance(
 ) -> Plan:
     """The unweighted `plan`, with `count` directions for its first block and one for each other.
 
-    `out` gets every record's row under the new plan, so that no picture is encoded twice.
+    If the `labels` need what robustness removes, the plan gains an `AppearanceBlock`. Otherwise
+    `out` gets every record's row under it, so that no picture is encoded twice.
     """
     affected = Plan(tuple(block for block in plan.blocks if block.has_nuisance))
     drawn = np.random.default_rng([seed, 1]).permutation(len(records))[: count_shifts(count)]
@@ -52,14 +57,15 @@ def learn_nuisance(
     degrader = _Degrader(plan, affected if out is None else plan, affected, changes, seed)
     indices = list(changes if out is None else range(len(records)))
     title = bar_title(verbose, "Degrading" if out is None else "Encoding")
-    clean, copies, details = {}, {}, []
+    clean, copies, details, looks = {}, {}, [], {}
     found = degrader.run(records, indices, n_jobs, title)
-    for index, (row, changed, detail) in zip(indices, found, strict=True):
+    for index, (row, changed, (detail, appearance)) in zip(indices, found, strict=True):
         if out is not None:
             out.values[index], out.is_blank[index] = row
         if changed:
             clean[index], copies[index] = degrader.affected_part(row), changed
             details.append(detail)
+            looks[index] = appearance
     pairs = [(clean[index], copy) for index in changes for copy in copies[index]]
     if _has_thumbnails(details):
         # Size may then give a class away. Each direction costs a little accuracy, so only now.
@@ -73,6 +79,11 @@ def learn_nuisance(
         if not copy.is_blank:  # one that became too small to describe says nothing of the change
             np.subtract(copy.values, before, out=shift)
     plan = _with_directions(plan, shifts, min(count, len(records) // _LEAST_PICTURES_A_DIRECTION))
+    if labels is not None:
+        rows = _robust_rows(plan, np.array([clean[index] for index in changes]))
+        measures = np.array([looks[index] for index in changes])
+        if (learned := learn_appearance(measures, rows, labels[list(changes)])) is not None:
+            return Plan((*plan.blocks, AppearanceBlock.of(learned)))
     if out is not None:
         parts = np.array_split(out.values, 1 + len(records) // 64)
         deque(map_threads(plan.remove_nuisance, parts, n_jobs), 0)
@@ -81,7 +92,7 @@ def learn_nuisance(
 
 @dataclass(frozen=True)
 class _Degrader:
-    """Gives each picture's row, its degraded copies' rows, and its detail.
+    """Gives each picture's row, its degraded copies' rows, and its detail and appearance.
 
     The detail is the picture's side over its working side, and at most 1.
     """
@@ -100,23 +111,33 @@ class _Degrader:
         pairs = zip(self.for_clean.blocks, self.for_clean.columns, strict=True)
         return np.concatenate([row.values[part] for block, part in pairs if block.has_nuisance])
 
-    def _prepare(self, record: FeatureRecord, index: int) -> tuple[Prepared, list[Prepared], float]:
+    def _prepare(self, record: FeatureRecord, index: int) -> tuple[Prepared, list[Prepared], Any]:
         given = self.for_decoding.read(record)
         clean, picture = self.for_clean.prepare(given), given.picture
         changes = self.changes.get(index)
         if not (changes and picture):
-            return clean, [], 1
+            return clean, [], (1, None)
         random = np.random.default_rng([self.seed, index, len(changes)])
         working = record.settings.sizing.apply(picture.shape)
         copies = (Input(degraded(picture, working, c, random), record.settings) for c in changes)
         detail = min(1, math.sqrt(math.prod(picture.shape) / math.prod(working)))
-        return clean, list(map(self.for_copies.prepare, copies)), detail
+        looks = detail, measure_appearance(picture)
+        return clean, list(map(self.for_copies.prepare, copies)), looks
 
-    def _finish(self, batch: list[Any]) -> list[tuple[Row, list[Row], float]]:
+    def _finish(self, batch: list[Any]) -> list[tuple[Row, list[Row], Any]]:
         clean, copies, details = zip(*batch, strict=True)
         finished = iter(self.for_copies.finish([copy for some in copies for copy in some]))
         by_picture = (list(islice(finished, len(some))) for some in copies)
         return list(zip(self.for_clean.finish(list(clean)), by_picture, details, strict=True))
+
+
+def _robust_rows(plan: Plan, values: Floats) -> Floats:
+    """The clean `values` of the blocks that have nuisance, about as a classifier will get them."""
+    first, *others = (block for block in plan.blocks if block.has_nuisance)
+    robust = Plan((first, *(replace(block, weight=_USUAL_WEIGHT) for block in others)))
+    robust.remove_nuisance(values)
+    robust.apply_weights(values)
+    return values
 
 
 def _has_thumbnails(details: list[float]) -> bool:

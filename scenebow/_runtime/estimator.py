@@ -36,10 +36,13 @@ class Estimator(BaseEstimator):
                 f"scenebow than this one, which reads up to {PICKLE_FORMAT}. Upgrade scenebow."
             )
         state = self._from_format_1(state) if stored_format == 1 else state
-        super().__setstate__(self._added_in_format_3 | state)
+        super().__setstate__(self._from_format_2(state) if stored_format <= 2 else state)
 
     def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
         return self._added_in_format_2 | state
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        return self._added_in_format_3 | state
 
 
 class PictureStep(Estimator):

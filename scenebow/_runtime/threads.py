@@ -9,8 +9,6 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_IMPORTING_PROCESS = os.getpid()
-
 
 @cache
 def _libraries(user_api: str) -> ThreadpoolController:
@@ -18,14 +16,9 @@ def _libraries(user_api: str) -> ThreadpoolController:
     return ThreadpoolController().select(user_api=user_api)
 
 
-def usable_threads(count: int) -> int:
-    """`count`, or 1 in a forked child, where GNU OpenMP would deadlock on the parent's threads."""
-    return count if os.getpid() == _IMPORTING_PROCESS else 1
-
-
 def openmp_threads(count: int) -> AbstractContextManager[Any]:
     """Limit PyTorch's OpenMP. It must be imported first, as libraries are found only once."""
-    return _libraries("openmp").limit(limits=usable_threads(count))
+    return _libraries("openmp").limit(limits=count)
 
 
 class _SharedLimit:

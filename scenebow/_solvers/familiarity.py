@@ -20,6 +20,7 @@ _REJECTION_RATE = 0.05  # of new samples from the known classes
 _DEVIATIONS = 1.5  # a class ends this many deviations above its mean cosine to the nearest outlier
 _SLACK = 0.1  # its limit is this fraction of the way from that end to 1
 _SMALL_SAMPLE_SLACK = 1.5  # over the number of samples, is added to that fraction
+_LEAST_COUNT = 5  # or a class of one would have no limit
 _CHUNK_VALUES = 2**18
 
 
@@ -126,8 +127,11 @@ def _outlier_limits(scorer: Familiarity, X: Any, trainer: Trainer, folds: list[I
     means = averaging @ cosines
     deviations = np.sqrt((averaging @ cosines**2 - means**2).clip(0))
     ends = np.full(len(scorer.limits), cosines.mean() + _DEVIATIONS * cosines.std())
+    counts = np.full(len(ends), len(samples))
+    apart = classes[means > ends[classes]]  # only their own samples say where these classes end
+    counts[apart] = np.bincount(trainer.labels[samples])[apart].clip(_LEAST_COUNT)
     ends[classes] = np.maximum(ends[classes], means + _DEVIATIONS * deviations)
-    return ends + (_SLACK + _SMALL_SAMPLE_SLACK / len(samples)) * (1 - ends).clip(0)
+    return ends + (_SLACK + _SMALL_SAMPLE_SLACK / counts) * (1 - ends).clip(0)
 
 
 def _dense(rows: Any) -> Array:

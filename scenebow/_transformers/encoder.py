@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._codebooks.codebook import Codebook
 from .._codebooks.pyramid import Pyramid, check_pyramid, make_pyramid
 from .._extraction.items import Item, common_meaning, common_width, digest_item, iter_items
-from .._loops.arrays import Floats
+from .._loops.arrays import Floats, Indices
 from .._pictures.collection import Items
+from .._rows.appearance import AppearanceBlock
 from .._rows.block import Block, CodebookBlock
 from .._rows.caching import Key, PictureCache
 from .._rows.nuisance import MOST_DIRECTIONS, count_shifts, learn_nuisance
@@ -36,7 +37,7 @@ from .sampling import Sample, Sampler, auto_total
 # Each encoder's codebook and its digest, with the bytes that they came from. Laying one out takes
 # as long as encoding a picture, and it is particular to the CPU, so it is kept but never pickled.
 _LAID_OUT: WeakKeyDictionary[Any, tuple[list[bytes], Codebook, str]] = WeakKeyDictionary()
-_OUTSIDE_CODEBOOK = ("nuisance_", "append_nuisance_", "row_settings_")
+_OUTSIDE_CODEBOOK = ("nuisance_", "append_nuisance_", "appearance_", "row_settings_")
 # Only rows depend on these, so a search over them reuses the cached codebook.
 _POOLING_PARAMS = {
     *("norm", "power", "block_norm", "nuisance"),
@@ -113,8 +114,8 @@ class Encoder(RowTransformer):
         ----------
         X : sequence of records, LocalFeatures, (rows, columns, d) grids or (n, d) arrays
             One item for each training picture.
-        y : ignored
-            Present for pipelines.
+        y : array-like of shape (n_pictures,), optional
+            The labels. Only `nuisance` uses them, to keep what tells the classes apart.
 
         Returns
         -------
@@ -122,7 +123,7 @@ class Encoder(RowTransformer):
             The fitted encoder.
         """
         with restored_on_failure(self):
-            self._fit(X, will_encode=False)
+            self._fit(X, y, will_encode=False)
         return self
 
     def fit_transform(self, X: Iterable[Item], y: Any = None) -> Floats:
@@ -132,8 +133,8 @@ class Encoder(RowTransformer):
         ----------
         X : sequence of records, LocalFeatures, (rows, columns, d) grids or (n, d) arrays
             One item for each training picture.
-        y : ignored
-            Present for pipelines.
+        y : array-like of shape (n_pictures,), optional
+            The labels. Only `nuisance` uses them, to keep what tells the classes apart.
 
         Returns
         -------
@@ -141,7 +142,7 @@ class Encoder(RowTransformer):
             The same as `fit` and then `transform` give.
         """
         with restored_on_failure(self):
-            items, cache, made = self._fit(X, will_encode=True)
+            items, cache, made = self._fit(X, y, will_encode=True)
             return self._all_rows(self._plan(), items, cache, made)
 
     def transform(self, X: Iterable[Item]) -> Floats:
@@ -178,6 +179,8 @@ class Encoder(RowTransformer):
             for index, columns in enumerate(Plan(tuple(appended)).columns):
                 own = self.append_nuisance_[self.append_nuisance_[:, columns].any(axis=1), columns]
                 appended[index] = replace(appended[index], directions=own if len(own) else None)
+        if self.appearance_ is not None:
+            appended.append(AppearanceBlock.of(self.appearance_))
         return Plan((self._codebook_block(settings), *appended))
 
     def _codebook_block(self, settings: dict[str, Any]) -> Block:
@@ -198,7 +201,7 @@ class Encoder(RowTransformer):
         )
 
     def _fit(
-        self, X: Iterable[Item], will_encode: bool
+        self, X: Iterable[Item], y: Any, will_encode: bool
     ) -> tuple[list[Item], PictureCache, Rows | None]:
         """Return the items, since `X` may be a generator; their cache; and any rows made so far."""
         self._check_params()
@@ -218,23 +221,33 @@ class Encoder(RowTransformer):
         sampler = Sampler(items, self._requirements(width), min_side, seed, self.n_jobs, title)
         self.__dict__.update(self._fitted_attributes(sampler, cache))
         self.feature_meaning_, self.row_settings_ = meaning, self._settings() | their_settings
-        self.nuisance_ = self.append_nuisance_ = None
-        made = self._fit_nuisance(items, seed, cache, will_encode) if self.nuisance else None
+        self.nuisance_ = self.append_nuisance_ = self.appearance_ = made = None
+        if self.nuisance:
+            labels = _class_indices(y, len(items))
+            made = self._fit_nuisance(items, labels, seed, cache, will_encode)
         return items, cache, made
 
     def _fit_nuisance(
-        self, items: list[Item], seed: int, cache: PictureCache, will_encode: bool
+        self,
+        items: list[Item],
+        labels: Indices | None,
+        seed: int,
+        cache: PictureCache,
+        will_encode: bool,
     ) -> Rows | None:
         """Set the directions. Unless they were cached, the rows that are wanted come with them."""
         plan, made = self._plan().unweighted(), None
-        key = partial(self._seeded_key, plan.key, seed)
-        directions = cache.load(key)
-        if directions is None:
+        key = partial(self._seeded_key, lambda: (plan.key(), setting_key("y", labels)), seed)
+        learned = cache.load(key)
+        if learned is None:
             made = Rows.empty(len(items), plan.width) if will_encode else None
             options = int(self.nuisance), seed, self.n_jobs, self.verbose, made
-            blocks = learn_nuisance(plan, items, *options).blocks
-            directions = cache.store(key, [block.directions for block in blocks])
-        self.nuisance_, *others = directions
+            blocks = learn_nuisance(plan, items, labels, *options).blocks
+            learned = [block.directions for block in blocks[: len(plan.blocks)]] + [None]
+            if isinstance(blocks[-1], AppearanceBlock):
+                made, learned[-1] = None, blocks[-1].discriminants
+            cache.store(key, learned)
+        self.nuisance_, *others, self.appearance_ = learned
         if any(found is not None for found in others):
             pairs = zip(others, plan.blocks[1:], strict=True)
             padded = (np.empty((0, b.width), np.float32) if d is None else d for d, b in pairs)
@@ -283,8 +296,22 @@ class Encoder(RowTransformer):
             state |= {"nuisance_": None, "append_nuisance_": None} | self._fitted_in_format_2
         return super()._from_format_1(state)
 
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        fitted = {"appearance_": None} if "n_features_in_" in state else {}
+        return super()._from_format_2(state | fitted)
+
     def _feature_names(self) -> list[str]:
         check_is_fitted(self)
         prefixes, names = self._pyramid().prefixes(), self._region_names()
         encoded = [prefix + name for prefix in prefixes for name in names]
-        return encoded + Appended(self.append).feature_names()
+        n_classes = 0 if self.appearance_ is None else self.appearance_.shape[1]
+        restored = [f"appearance{index}" for index in range(n_classes)]
+        return encoded + Appended(self.append).feature_names() + restored
+
+
+def _class_indices(y: Any, count: int) -> Indices | None:
+    """None for no labels, or for tags."""
+    labels = np.asarray(y, dtype=object)
+    if labels.shape not in ((count,), (count, 1)):
+        return None
+    return np.unique([str(label) for label in labels.flat], return_inverse=True)[1]
