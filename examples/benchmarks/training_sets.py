@@ -81,7 +81,7 @@ def few(data):
     for preset in ("fast", "balanced"):
         for name in SETS:
             errors, accuracies = [], []
-            for per_class in (1, 2, 3, 5, 10):
+            for per_class in (1, 2, 5):
                 confidence, is_right = [], []
                 for seed, train, test in splits(*getattr(data, name), per_class):
                     X, y = (part[:300] for part in test)
@@ -104,14 +104,13 @@ def with_wrong_labels(y, share, seed):
 
 def wrong_labels(data):
     """On 15-Scene's fixed split: the chosen λ and a fixed one, for each share of wrong labels."""
-    for preset in ("fast", "balanced"):
-        scores = []
-        for seed in range(SEED, SEED + 10):
-            svm, (rows, y), test = encoded(preset, seed, data.train, data.test)
-            sets = [(rows, with_wrong_labels(y, share, seed)) for share in (0, 0.1, 0.25)]
-            models = svm, OneVsAllSVM(PLAIN_LAM)
-            scores.append([score(model, train, test) for train in sets for model in models])
-        print(preset, np.mean(scores, axis=0).round(4))
+    scores = []
+    for seed in range(SEED, SEED + 10):
+        svm, (rows, y), test = encoded("fast", seed, data.train, data.test)
+        sets = [(rows, with_wrong_labels(y, share, seed)) for share in (0, 0.1, 0.25)]
+        models = svm, OneVsAllSVM(PLAIN_LAM)
+        scores.append([score(model, train, test) for train in sets for model in models])
+    print(np.mean(scores, axis=0).round(4))
 
 
 if __name__ == "__main__":
