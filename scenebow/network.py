@@ -1,4 +1,4 @@
-"""Features from pretrained networks. They need the ``network`` extra."""
+"""Features from pretrained networks."""
 
 import os
 from dataclasses import KW_ONLY, dataclass
@@ -24,19 +24,23 @@ class NetworkTransformer(PictureTransformer):
     The row is what the network's classifier would get; a transformer with a class token adds the
     mean of its other tokens. Weights are downloaded on first use, and never stored in a pickle.
 
+    DINOv2 and CLIP vision transformers on a CPU need only the ``hybrid`` extra. Other models, other
+    devices and bfloat16 need the ``network`` extra.
+
     Parameters
     ----------
     model : str or path, default="vit_small_patch14_dinov2.lvd142m"
         A name that timm knows, a repository ``"owner/name"`` on the Hugging Face hub (either may
-        end in ``"@revision"``), or a folder with its ``config.json`` and ``model.safetensors``.
+        end in ``"@revision"``), or a folder with its ``config.json`` and safetensors weights.
     size : int, default=224
         The whole picture is stretched to a square with this side, up to 2,048.
     weight : float, default=1.0
         Length of each row.
     device : str, default="cpu"
-        Where PyTorch runs it, such as ``"cuda"``.
-    precision : {"auto", "float32", "bfloat16"}, default="auto"
-        ``"auto"`` is bfloat16 where the hardware has it. It may change after fitting.
+        Where it runs, as PyTorch names it, such as ``"cuda"``.
+    precision : {"auto", "float32", "bfloat16", "int8"}, default="auto"
+        ``"int8"`` is for DINOv2 and CLIP on a CPU, where ``"auto"`` takes it. Otherwise that is
+        bfloat16 where the hardware has it. It may change after fitting.
     upright : bool, default=True
         False first turns and mirrors each picture by its brightness alone, so that quarter turns
         and mirroring do not matter.
@@ -87,7 +91,7 @@ class NetworkTransformer(PictureTransformer):
         super()._check_params()
         check_positive("weight", self.weight)
         check_flag("upright", self.upright)
-        network = _checked_network(self)
+        network = Network.checked(self)
         # The weights count, and not where they are kept or how they are run.
         settings = settings_of(self, "model", "device", "precision")
         return PixelBlock(
@@ -99,7 +103,7 @@ class NetworkTransformer(PictureTransformer):
             min_side=network.size,
             min_side_alone=network.size,
             for_picture=partial(_network_input, network, bool(self.upright)),
-            for_batch=network.pooled,
+            for_batch=network.run,
         )
 
     def _feature_names(self) -> list[str]:
@@ -107,10 +111,6 @@ class NetworkTransformer(PictureTransformer):
 
     def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return super()._from_format_2(state) | {"_as_format_2": True}
-
-
-def _checked_network(step: Any) -> Network:
-    return Network.checked(step.model, step.size, step.device, step.precision, step._as_format_2)
 
 
 def _network_input(network: Network, upright: bool, pixels: Array) -> Bytes:
@@ -124,13 +124,14 @@ class NetworkExtractor(Extractor):
 
     Each point of the map is a descriptor of unit length, for its cell of the picture. As with
     `DenseSIFTExtractor`, `transform` only makes records, and the encoder after it runs the network.
-    That encoder remembers the digest of the weights, and refuses any others.
+    That encoder remembers the digest of the weights, and refuses any others. It needs the
+    ``network`` extra.
 
     Parameters
     ----------
     model : str or path, default="mobilenetv3_large_100.ra_in1k"
         A name that timm knows, a repository ``"owner/name"`` on the Hugging Face hub (either may
-        end in ``"@revision"``), or a folder with its ``config.json`` and ``model.safetensors``.
+        end in ``"@revision"``), or a folder with its ``config.json`` and safetensors weights.
     layer : int, default=-2
         Which of the model's stages, or of a transformer's blocks; negative ones count from the end.
     size : int, default=224
@@ -162,9 +163,8 @@ class NetworkExtractor(Extractor):
     def _describer(self) -> NetworkDescriber:
         valid = isinstance(self.layer, Integral) and not isinstance(self.layer, bool)
         require(valid, "layer", "an integer", self.layer)
-        sizing, layer = self._sizing(), int(self.layer)
-        network = _checked_network(self)
-        return NetworkDescriber(network, layer, network.width(layer), sizing)
+        sizing, network = self._sizing(), Network.checked(self, int(self.layer))
+        return NetworkDescriber(network, network.width(), sizing)
 
     def _feature_names(self) -> list[str]:
         return [f"channel{index}" for index in range(self._describer().width)]

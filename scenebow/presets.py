@@ -22,7 +22,7 @@ class _Preset(NamedTuple):
     width: int  # of a point, with its coordinates and cues; a multiple of 8 wastes no vector lanes
     scale_groups: int = 1
     nuisance: int = 8
-    network_size: int | None = None
+    network: dict[str, Any] | None = None  # a NetworkTransformer's parameters
 
 
 # Finer scales add accuracy on clean pictures, and lose more to noise and JPEG.
@@ -33,8 +33,10 @@ _PRESETS = {
         (2, 1.41, 1, 0.67, 0.42, 0.22), (5, 5, 6, 6, 6, 5), (11, 9, 7, 5, 3, 2), 384, 64, 2, 16
     ),
 }
-_PRESETS["hybrid"] = _PRESETS["balanced"]._replace(network_size=112)
-_PRESETS["hybrid-accurate"] = _PRESETS["balanced"]._replace(network_size=224)
+_PRESETS["hybrid"] = _PRESETS["balanced"]._replace(network={"size": 112, "weight": 0.75})
+_PRESETS["hybrid-accurate"] = _PRESETS["balanced"]._replace(
+    network={"model": "timm/vit_base_patch32_clip_224.openai"}
+)
 _N_COORDINATES = 2
 
 
@@ -56,8 +58,9 @@ def make_scene_classifier(
     Parameters
     ----------
     preset : {"fast", "balanced", "accurate", "hybrid", "hybrid-accurate"}, default="balanced"
-        Each is slower than the one before, and more accurate. The last two add a pretrained
-        network, DINOv2-small, so they need the ``network`` extra, and download 88 MB once.
+        Each is more accurate than the one before. The last two add a pretrained network to
+        ``"balanced"``, so they need the ``hybrid`` extra. They download DINOv2-small (88 MB) and
+        CLIP ViT-B/32 (605 MB) once. CLIP's authors do not intend it for deployment.
     n_jobs : int, optional
         Number of workers, as in scikit-learn; -1 uses every core.
     random_state : int or RandomState, optional
@@ -107,11 +110,8 @@ def make_scene_classifier(
     # Without positions and directions, colour has more to tell.
     bands, color_weight = (3, 0.3) if upright else (1, 0.5)
     append: Any = ColorHistogramTransformer(bands, color_weight)
-    if chosen.network_size:
-        append = [
-            append,
-            NetworkTransformer(size=chosen.network_size, weight=0.75, upright=upright),
-        ]
+    if chosen.network:
+        append = [append, NetworkTransformer(**chosen.network, upright=upright)]
     encoder = FisherVectorEncoder(
         vocab_size=chosen.n_gaussians,
         pca_components=chosen.width - N_CUES - (_N_COORDINATES if upright else 0),

@@ -28,6 +28,7 @@ ENCODERS = {
 }
 STATELESS = {"tiny": TinyImageTransformer, "color": ColorHistogramTransformer}
 SMALL_NETWORK = "test_resnet.r160_in1k"  # 2 MB, trained on ImageNet
+DINO, CLIP = "vit_small_patch14_dinov2.lvd142m", "timm/vit_base_patch32_clip_224.openai"
 FEATURES = [*STATELESS, *ENCODERS]
 
 
@@ -43,6 +44,10 @@ def texture(shape, seed=0):
     noise = np.random.RandomState(seed).rand(*shape)
     smooth = gaussian_filter(noise, 1.5, axes=(0, 1))
     return np.round((smooth - smooth.min()) / (np.ptp(smooth) or 1) * 255).astype(np.uint8)
+
+
+def distances(rows, others):
+    return np.linalg.norm(rows - others, axis=1)
 
 
 def run_python(code, *arguments, timeout=240, **environment):

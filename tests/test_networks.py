@@ -6,7 +6,9 @@ import pickle
 import re
 import shutil
 import threading
+import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,7 +19,8 @@ from skimage.data import coffee
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from support import ENCODERS, SMALL_NETWORK, run_python, saved, texture
+from support import CLIP, DINO, ENCODERS, SMALL_NETWORK, distances, run_python, saved, texture
+from timm_models import random_timm_model, timms_row
 
 from scenebow import (
     ColorHistogramTransformer,
@@ -26,25 +29,18 @@ from scenebow import (
     NetworkTransformer,
     OneVsAllSVM,
     ScenePipeline,
-    explain,
-    label_pictures,
-    make_scene_classifier,
 )
-from scenebow._networks import loading
 from scenebow._networks.checkpoint import find_checkpoint
 from scenebow._networks.network import Network
+from scenebow._networks.pytorch import loading, running
 from scenebow.plot import EvidenceDisplay, WordMapDisplay, WordPatchesDisplay
 
 pytestmark = pytest.mark.network
-DINO, MOBILENET = "vit_small_patch14_dinov2.lvd142m", "mobilenetv3_large_100.ra_in1k"
+MOBILENET = "mobilenetv3_large_100.ra_in1k"
 
 
 def small(kind=NetworkTransformer, **params):
     return kind(**{"model": SMALL_NETWORK, "size": 64, "precision": "float32"} | params)
-
-
-def distances(rows, others):
-    return np.linalg.norm(rows - others, axis=1)
 
 
 @pytest.fixture
@@ -58,11 +54,14 @@ def retrain(folder):
     edit_weights(folder, lambda all: all | {"conv1.0.weight": all["conv1.0.weight"].flip(0)})
 
 
+def module_of(step):
+    return Network.checked(step).runtime.load(find_checkpoint(step.model), step.size)
+
+
 @pytest.fixture
 def forward_passes(monkeypatch):
     """The size of each batch that goes through the small model."""
-    network = small()._block().for_batch.__self__
-    sizes, first_layer = [], network._loaded()[1].conv1
+    sizes, first_layer = [], module_of(small()).conv1
     hook = first_layer.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0])))
     yield sizes
     hook.remove()
@@ -109,10 +108,10 @@ def test_a_fitted_transformer_refuses_another_meaning(change, toy):
 
 
 def test_a_model_fitted_with_bfloat16_serves_without_it(toy, monkeypatch):
-    monkeypatch.setattr(loading, "CPU_FEATURES", ["+avx512bf16"])
+    monkeypatch.setattr(running, "CPU_FEATURES", ["+avx512bf16"])
     model = make_pipeline(small(precision="auto"), OneVsAllSVM()).fit(*toy)
     stored, scores = pickle.dumps(model), model.decision_function(toy[0])
-    monkeypatch.setattr(loading, "CPU_FEATURES", [])
+    monkeypatch.setattr(running, "CPU_FEATURES", [])
     served = pickle.loads(stored)
     assert 1e-4 < abs(served.decision_function(toy[0]) - scores).max() < 0.2
     assert_array_equal(served.predict(toy[0]), scores.argmax(axis=1).choose(model.classes_))
@@ -243,6 +242,7 @@ def test_without_an_up_turns_do_not_matter():
         ({"device": "abacus"}, "device='abacus' cannot be used"),
         ({"device": "cuda:99"}, "device='cuda:99' cannot be used"),
         ({"model": DINO, "size": 5}, "size"),
+        ({"model": DINO, "precision": "int8"}, "only for a NetworkTransformer with a DINOv2"),
     ],
 )
 def test_bad_settings_are_refused_before_any_picture_is_read(params, message):
@@ -277,7 +277,7 @@ def test_offline_a_folder_works_and_a_new_name_says_why_not(folder, tmp_path):
     """
     printed = run_python(script, folder, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path / "empty"))
     assert printed.startswith(small().fit().weights_digest_)
-    assert "no connection" in printed
+    assert "Cannot download" in printed
 
 
 def test_weights_load_once_and_pytorchs_settings_stay(folder, toy, monkeypatch):
@@ -288,7 +288,7 @@ def test_weights_load_once_and_pytorchs_settings_stay(folder, toy, monkeypatch):
         config = json.load(file) | {"model_args": {"drop_rate": 0.0}}
         file.seek(0)
         json.dump(config, file, indent=4)
-    built, threads, build = [], [], loading._build
+    built, threads, build = [], [], loading._from_timm
 
     def watched(*arguments):
         built.append(build(*arguments))
@@ -306,7 +306,7 @@ def test_weights_load_once_and_pytorchs_settings_stay(folder, toy, monkeypatch):
         fresh.join()
         return seen
 
-    monkeypatch.setattr(loading, "_build", watched)
+    monkeypatch.setattr(loading, "_from_timm", watched)
     torch.set_num_threads(2)  # as users do; MKL then has a limit of its own
     before = settings()
     for n_jobs in (None, 2):
@@ -314,16 +314,53 @@ def test_weights_load_once_and_pytorchs_settings_stay(folder, toy, monkeypatch):
     assert (len(built), set(threads), settings()) == (1, {"1"}, before)
 
 
-@pytest.mark.parametrize("preset", ["hybrid", "hybrid-accurate"])
-def test_a_hybrid_learns_from_six_pictures(preset, toy):
-    model = make_scene_classifier(preset, 2, 0, upright=preset == "hybrid")
-    assert list(model.named_steps) == ["sift", "encoder", "svm"]
-    assert model.fit(toy[0][::6], toy[1][::6]).score(toy[0][3::6], toy[1][3::6]) > 0.8
-    assert len(pickle.dumps(model)) < 2e6 + model["svm"].outliers_.nbytes  # so no weights
-    found = explain(model, toy[0][0])
-    assert found.shares.sum() + found.appended + found.bias == pytest.approx(found.score, abs=1e-3)
-    results = list(label_pictures(model, [toy[0][0], b"no picture\0"]))
-    assert [result.label for result in results] == [found.target, None]
+def test_float32_stays_float32_under_a_callers_autocast(toy):
+    import torch
+
+    expected = small().transform(toy[0][:4])
+    with torch.autocast("cpu", torch.bfloat16):
+        assert_array_equal(small().transform(toy[0][:4]), expected)
+
+
+def test_any_device_but_the_cpu_runs_one_batch_at_a_time(toy):
+    """PyTorch's "meta" device has shapes and no values."""
+    import torch
+
+    class Watched(torch.nn.Module):
+        def forward_features(self, batch):
+            is_alone.append(entered.acquire(blocking=False))
+            time.sleep(0.02)  # long enough for the other worker to arrive
+            return torch.ones(len(batch), 3)
+
+        def forward_head(self, features, pre_logits):
+            if is_alone[-1]:
+                entered.release()
+            return features
+
+    entered, is_alone = threading.Lock(), []
+    with mock.patch.object(running.TorchRuntime, "load", return_value=Watched()):
+        small(device="meta", n_jobs=2).transform(toy[0])
+    assert len(is_alone) > 8
+    assert all(is_alone)
+
+
+@pytest.mark.parametrize(
+    "architecture", ["pit_ti_224", "coat_tiny", "crossvit_tiny_240", "efficientvim_m1"]
+)
+def test_models_without_a_tensor_of_patch_tokens_give_their_pre_logits(architecture, tmp_path):
+    model = random_timm_model(architecture, tmp_path)
+    size = model.pretrained_cfg["input_size"][-1]
+    found = small(model=tmp_path, size=size).transform([coffee()])
+    assert_allclose(found, timms_row(model, coffee(), size), atol=1e-4)
+
+
+def test_clip_in_pytorch_agrees_with_its_graph():
+    """Its file has OpenCLIP's names, and its position embedding is resampled."""
+    graph, module = (
+        small(model=CLIP, size=96, precision=precision).transform([coffee()])
+        for precision in ("float32", "bfloat16")
+    )
+    assert 1e-4 < distances(graph, module) < 0.05
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")

@@ -27,7 +27,7 @@ def test_an_unknown_preset_lists_the_known():
         make_scene_classifier("best")
 
 
-def test_only_a_hybrid_needs_the_network_extra():
+def test_only_a_hybrid_needs_an_extra():
     script = """
         import sys
         from scenebow import make_scene_classifier
@@ -35,8 +35,8 @@ def test_only_a_hybrid_needs_the_network_extra():
 
         X, y = (part[::9] for part in load_toy_scenes(return_X_y=True))
         make_scene_classifier("fast").fit(X, y)
-        print(sorted({"torch", "timm", "huggingface_hub"} & set(sys.modules)))
-        sys.modules["timm"] = None
+        print(sorted({"torch", "timm", "huggingface_hub", "onnxruntime"} & set(sys.modules)))
+        sys.modules["huggingface_hub"] = None
         try:
             make_scene_classifier("hybrid").fit(X, y)
         except ImportError as error:
@@ -44,7 +44,7 @@ def test_only_a_hybrid_needs_the_network_extra():
     """
     imported, error = run_python(script).splitlines()
     assert imported == "[]"
-    assert 'pip install ".[network]"' in error
+    assert 'pip install ".[hybrid]"' in error
 
 
 def test_a_large_photograph_gets_its_thumbnails_label(toy, tmp_path):

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
-from support import ENCODERS, SMALL_NETWORK, run_python, texture, tiles
+from support import ENCODERS, SMALL_NETWORK, distances, run_python, texture, tiles
 
 from scenebow import (
     ColorHistogramTransformer,
@@ -168,6 +168,17 @@ def test_a_stored_network_gets_deep_pixels_as_it_did(name):
     counts = 51200 + 3 * texture((50, 60)).astype(np.uint16)
     rows = make_pipeline(*steps).transform([counts, (counts / 257).round().astype(np.uint8)])
     assert_allclose(rows[0], rows[1], atol=1e-3)
+
+
+@pytest.mark.hybrid
+def test_a_stored_hybrid_opens_and_keeps_its_labels():
+    """It ran in PyTorch then, and runs in bytes now."""
+    pictures, _, models = pickle.loads((STORED / "hybrid2.pickle").read_bytes())
+    for steps, rows, scores in models.values():
+        model = make_pipeline(*steps)
+        assert distances(model[:-1].transform(pictures), rows).max() < 0.12
+        assert_array_equal(model.predict(pictures), model.classes_[scores.argmax(axis=1)])
+    assert list(models) == ["hybrid preset"]
 
 
 def test_a_stored_extractor_trims_as_it_did():

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from .._loops.arrays import Bytes
 from .._networks.network import Network
 from .._pictures.decoding import Picture
@@ -20,7 +18,6 @@ class NetworkDescriber:
     """The parameters of `NetworkExtractor`."""
 
     network: Network
-    layer: int
     width: int
     sizing: Sizing
 
@@ -30,7 +27,7 @@ class NetworkDescriber:
         return {
             "extractor": "NetworkExtractor",
             "weights_digest": self.network.digest,
-            "layer": self.layer,
+            "layer": self.network.layer,
             "size": self.network.size,
             "trim": self.sizing.trim,
         }
@@ -53,8 +50,6 @@ class NetworkDescriber:
 
     def finish(self, prepared: list[tuple[Bytes, Shape]]) -> Iterator[LocalFeatures]:
         """The features of a batch of pictures."""
-        grids = self.network.feature_maps(self.layer, [square for square, _ in prepared])
+        grids = self.network.run([square for square, _ in prepared])
         for grid, (_, shape) in zip(grids, prepared, strict=True):
-            # A few points are many times as long as the rest, and would dominate the codebook.
-            grid = grid / np.linalg.norm(grid, axis=2, keepdims=True).clip(1e-12)
             yield replace(rescaled(as_features(grid), shape), meaning=self.meaning)

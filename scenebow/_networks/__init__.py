@@ -1,1 +1,1 @@
-"""Pretrained networks, through timm and PyTorch. Nothing else imports those."""
+"""Pretrained networks, on ONNX Runtime or on PyTorch. Nothing else imports those."""

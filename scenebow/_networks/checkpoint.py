@@ -1,20 +1,20 @@
-"""Finding a model's two files, on the Hugging Face hub or in a folder, and their digest."""
+"""Finding a model's files, on the Hugging Face hub or in a folder, and their digest."""
 
 import hashlib
 import json
 import os
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._pictures.sources import digest_source, file_stamp
-from .._runtime.extras import import_extra
+from .families import with_quick_gelu
+from .hub import OPEN_CLIP_FILES, TIMM_FILES, architecture_in, download
 
-_FILES = ("config.json", "model.safetensors")
 # The rest of a configuration can name other files to load, or does not bear on the features.
 _PREPROCESSING = ("mean", "std", "interpolation")
 _LAYOUT = ("input_size", "fixed_input_size", "first_conv", "classifier", "label_offset")
-_OFFLINE = "To work offline, pass a folder that holds its config.json and model.safetensors."
+_downloaded: dict[str, tuple[str, ...]] = {}
 
 
 class Checkpoint(NamedTuple):
@@ -27,73 +27,48 @@ class Checkpoint(NamedTuple):
     digest: str  # of everything that affects the features
 
 
-def find_checkpoint(model: str) -> Checkpoint:
-    """The checkpoint in a folder, or of a model name, which is downloaded unless it is cached."""
+def find_checkpoint(model: str, as_format_2: bool = False) -> Checkpoint:
+    """The checkpoint in a folder, or of a model name, which is downloaded unless it is cached.
+
+    Several of timm's names may share one repository, so a name decides the architecture. For an
+    estimator that was stored in format 2, the repository did.
+    """
     if os.path.isdir(model):
-        paths = tuple(os.path.abspath(os.path.join(model, name)) for name in _FILES)
-        if not all(map(os.path.isfile, paths)):
-            raise FileNotFoundError(
-                f"model={model!r} is a folder without {' and '.join(_FILES)}. Weights in other "
-                "formats are not loaded, since they can hold code."
-            )
+        paths, named = _in_folder(model), None
     else:
-        paths = _downloaded(model)
-    return _read(*paths, stamps=tuple(map(file_stamp, paths)))
+        if model not in _downloaded or not all(map(os.path.isfile, _downloaded[model])):
+            _downloaded[model] = download(model)
+        paths, named = _downloaded[model], None if as_format_2 else architecture_in(model)
+    return _read(paths, named, stamps=tuple(map(file_stamp, paths)))
 
 
-@cache
-def _downloaded(model: str) -> tuple[str, ...]:
-    hub = import_extra("huggingface_hub", "network")
-    name, _, revision = model.removeprefix("hf-hub:").partition("@")
-    repository = name if "/" in name else _repository_of(name)
-    paths = []
-    try:
-        for file in _FILES:
-            cached = hub.try_to_load_from_cache(repository, file, revision=revision or None)
-            if not isinstance(cached, str):
-                cached = hub.hf_hub_download(repository, file, revision=revision or None)
-            paths.append(cached)
-    except hub.errors.HFValidationError:
-        raise ValueError(f"model={model!r} is neither a folder nor a model's name.") from None
-    except hub.errors.LocalEntryNotFoundError as error:
-        raise ConnectionError(
-            f"Cannot download model={model!r}: there is no connection to the Hugging Face hub, or "
-            f"the hub does not serve it. {_OFFLINE}"
-        ) from error
-    except (hub.errors.HfHubHTTPError, hub.errors.EntryNotFoundError) as error:
-        raise ValueError(
-            f"model={model!r} is no folder, and the Hugging Face hub has no such model with "
-            f"{' and '.join(_FILES)} that you may read."
-        ) from error
-    return tuple(paths)
-
-
-def _repository_of(name: str) -> str:
-    registry = import_extra("timm", "network").models
-    try:
-        known = registry.get_pretrained_cfg(name)
-    except RuntimeError:  # an unknown tag
-        known = None
-    if known is None or not known.hf_hub_id:
-        raise ValueError(
-            f"model={name!r} is neither a folder nor a pretrained model that timm knows. "
-            "timm.list_pretrained() lists those."
-        )
-    return known.hf_hub_id
+def _in_folder(folder: str) -> tuple[str, ...]:
+    for names in (TIMM_FILES, OPEN_CLIP_FILES):
+        paths = tuple(os.path.abspath(os.path.join(folder, name)) for name in names)
+        if all(map(os.path.isfile, paths)):
+            return paths
+    raise FileNotFoundError(
+        f"model={folder!r} is a folder with neither {' and '.join(TIMM_FILES)}, nor "
+        f"{' and '.join(OPEN_CLIP_FILES)}. Weights in other formats are not loaded, since they "
+        "can hold code."
+    )
 
 
 @lru_cache(maxsize=16)
-def _read(config_path: str, weights_path: str, stamps: Any) -> Checkpoint:
+def _read(paths: tuple[str, ...], named: str | None, stamps: Any) -> Checkpoint:
     """Parse and digest a checkpoint. `stamps` only invalidates the cache when a file changes."""
+    weights, *configs = paths
     try:
-        config = json.loads(Path(config_path).read_bytes())
+        config, *open_clip = (json.loads(Path(path).read_bytes()) for path in configs)
         architecture, given = config["architecture"], config.get("pretrained_cfg", config)
         settings = {name: given[name] for name in _PREPROCESSING}
+        if open_clip and open_clip[0]["model_cfg"].get("quick_gelu"):
+            architecture = with_quick_gelu(architecture)
     except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{config_path} does not describe a timm model ({error!r}).") from error
-    arguments = config.get("model_args") or {}
+        raise ValueError(f"{' with '.join(configs)} is no timm model ({error!r}).") from error
+    architecture, arguments = named or architecture, config.get("model_args") or {}
     described = json.dumps([architecture, arguments, settings], sort_keys=True).encode()
-    digest = hashlib.sha256(described + digest_source(weights_path)).hexdigest()[:32]
+    digest = hashlib.sha256(described + digest_source(weights)).hexdigest()[:32]
     settings |= {name: given[name] for name in _LAYOUT if name in given}
     settings["num_classes"] = config.get("num_classes", given.get("num_classes", 0))
-    return Checkpoint(weights_path, architecture, arguments, settings, digest)
+    return Checkpoint(weights, architecture, arguments, settings, digest)

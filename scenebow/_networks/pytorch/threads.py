@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from .._runtime.extras import import_extra
-from .._runtime.parallel import threads_for_this_batch
-from .._runtime.threads import openmp_threads
+from ..._runtime.parallel import threads_for_this_batch
+from ..._runtime.threads import openmp_threads
+from ..libraries import library
 
 
 def run_on_own_cores(function: Callable[[], Any]) -> Any:
@@ -27,7 +27,7 @@ def run_on_own_cores(function: Callable[[], Any]) -> Any:
 @contextmanager
 def limited_threads(count: int = 1) -> Iterator[None]:
     """Let PyTorch use this many threads, in the calling thread only."""
-    import_extra("torch", "network").get_num_threads()  # a thread's first call resets its limits
+    library("torch").get_num_threads()  # a thread's first call resets its limits
     limit_mkl = _mkl_limiter()
     before = limit_mkl(count)
     try:
@@ -40,5 +40,5 @@ def limited_threads(count: int = 1) -> Iterator[None]:
 @cache
 def _mkl_limiter() -> Callable[[int], int]:
     """MKL's thread-local setter: after ``torch.set_num_threads``, MKL ignores OpenMP's limit."""
-    library = ctypes.CDLL(import_extra("torch", "network")._C.__file__)
-    return getattr(library, "MKL_Set_Num_Threads_Local", lambda count: count)  # Arm has no MKL
+    compiled = ctypes.CDLL(library("torch")._C.__file__)
+    return getattr(compiled, "MKL_Set_Num_Threads_Local", lambda count: count)  # Arm has no MKL

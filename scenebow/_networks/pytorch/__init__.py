@@ -1,0 +1,1 @@
+"""Any timm model, on any device, and its inner layers."""
