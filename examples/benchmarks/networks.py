@@ -4,47 +4,53 @@ A network learns nothing here, so the accuracy jobs reuse each row that it has g
 """
 
 import hashlib
+import pickle
+import subprocess
+import sys
+import tempfile
+from functools import cache
 
 import numpy as np
 from accuracy import print_row as print_means
 from accuracy import print_spread, score, splits
 from changes import COMMON, changed
 from harness import compare, print_row, run, timed
-from peer_network import DINO, MOBILENET, PeerNetwork, classifier
+from peer_network import CLIP, DINO, MOBILENET, PeerNetwork, classifier
 from pipelines import timed_labels
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from scenebow import NetworkTransformer, make_scene_classifier
 from scenebow._networks.network import Network
 
 HYBRIDS = ("hybrid", "hybrid-accurate")
-PEERS = {"MobileNetV3": (MOBILENET, 224), "DINOv2 112": (DINO, 112), "DINOv2 224": (DINO, 224)}
+PEERS = {
+    "MobileNetV3": (MOBILENET, 224),
+    "DINOv2 112": (DINO, 112),
+    "CLIP": (CLIP, 224),
+    "DINOv2 224": (DINO, 224),
+}
 CHANGED_PER_CLASS = 15
-known, pooled = {}, Network.pooled
-
-
-def keep_rows(reuse):
-    def kept(network, squares):
-        keys = [(network, hashlib.sha256(square.tobytes()).digest()) for square in squares]
-        new = {k: s for k, s in zip(keys, squares, strict=True) if not (reuse and k in known)}
-        known.update(zip(new, pooled(network, list(new.values())), strict=True))
-        return (known[key].copy() for key in keys)
-
-    Network.pooled = kept
+FIRST_LABEL = """
+import pickle, sys
+pickle.load(open(sys.argv[1], "rb")).predict(sys.argv[2:])
+print(*(line for line in open("/proc/self/status") if "VmHWM" in line))
+"""
+run_network = Network.run
 
 
 def transformer(data):
-    keep_rows(reuse=False)
+    Network.run = run_network
     for name, settings in PEERS.items():
         ours, theirs = NetworkTransformer(*settings, n_jobs=2), PeerNetwork(*settings)
-        for label, X in [("128 pictures", data.sun8[0][:128]), ("one", data.sun8[0][:1])]:
+        for label, X in [("256 pictures", data.sun8[0][:256]), ("one", data.sun8[0][:1])]:
             jobs = (lambda model=model, X=X: model.transform(X) for model in (ours, theirs))
-            compare(f"{name}, {label}", next(jobs), {"peer": next(jobs)}, 2, len(X))
+            compare(f"{name}, {label}", next(jobs), {"peer": next(jobs)}, 4, len(X))
 
 
 def files_to_labels(data):
-    keep_rows(reuse=False)
+    Network.run = run_network
     (X, y), (X_test, y_test) = data.train, data.test
 
     def labels(peer):
@@ -60,10 +66,42 @@ def files_to_labels(data):
         print_row(preset, ours, name, theirs, f"{ours / theirs:.3f} of it; {accuracy:.3f}")
 
 
+def first_label(data):
+    """A new process opens a stored model and labels one picture: its time and peak memory."""
+    for preset in ("balanced", *HYBRIDS):
+        with tempfile.NamedTemporaryFile() as file:
+            pickle.dump(
+                make_scene_classifier(preset, 2, 0).fit(*(p[::5] for p in data.train)), file
+            )
+            file.flush()
+            command = [sys.executable, "-c", FIRST_LABEL, file.name, data.test[0][0]]
+            seconds, printed = min(timed(subprocess.check_output, command) for _ in range(5))
+        print(f"| {preset} | {seconds:.1f} s | {int(printed.split()[1]) * 1024 / 1e6:.0f} MB |")
+
+
+def remembering(function):
+    """`function`, of a list of paths or arrays, such that it gets each only once."""
+    known = {}
+
+    def remembered(X):
+        keys = [x if isinstance(x, str) else hashlib.sha256(x.tobytes()).digest() for x in X]
+        if new := {key: x for key, x in zip(keys, X, strict=True) if key not in known}:
+            known.update(zip(new, function(list(new.values())), strict=True))
+        return np.array([known[key] for key in keys])
+
+    return remembered
+
+
+@cache
+def rows_of(network):
+    if isinstance(network, Network):
+        return remembering(lambda squares: run_network(network, squares))
+    return remembering(PeerNetwork(*network).transform)
+
+
 def models(seed):
-    """Our transformer stands in for the peer's loop, whose rows it gives, so as to reuse them."""
-    keep_rows(reuse=True)
-    networks = (NetworkTransformer(*settings, n_jobs=2) for settings in PEERS.values())
+    Network.run = lambda network, squares: iter(rows_of(network)(squares))
+    networks = (FunctionTransformer(rows_of(settings)) for settings in PEERS.values())
     peers = [make_pipeline(network, classifier()) for network in networks]
     return peers + [make_scene_classifier(preset, 2, seed) for preset in HYBRIDS]
 
@@ -101,4 +139,4 @@ def others(data):
 
 
 if __name__ == "__main__":
-    run(__doc__, [transformer, files_to_labels, scene15, others])
+    run(__doc__, [transformer, files_to_labels, first_label, scene15, others])

@@ -52,6 +52,7 @@ class _Builder:
         self.n_tokens = self.n_prefix + side * side
         normal = np.random.default_rng(0).standard_normal((self.width, self.width))
         self.rotation = np.linalg.qr(normal)[0].astype(np.float32)
+        self.to_stream = self.rotation - self.rotation.mean(axis=0)  # centres, and then rotates
         self.ones = np.ones(self.width, np.float32)
 
     def build(self) -> Session:
@@ -76,10 +77,6 @@ class _Builder:
         self.unread.discard(name)
         return self.weights[name].astype(np.float32, copy=False)
 
-    def into_stream(self, values: Floats) -> Floats:
-        """Weights or constants, whose last axis is the model's channels, centred and rotated."""
-        return (values - values.mean(axis=-1, keepdims=True)) @ self.rotation
-
     def reader(self, norm: str, linear: str) -> tuple[Floats, Floats]:
         """The weights and bias of a layer that reads the stream through a LayerNorm."""
         weights = self.read(f"{linear}.weight").T
@@ -89,7 +86,7 @@ class _Builder:
     def writer(self, linear: str, layer_scale: str) -> tuple[Floats, Floats]:
         """The weights and bias of a layer that adds to the stream."""
         scale = self.ones if self.shape.is_clip else self.read(f"{layer_scale}.gamma")
-        folded = self.into_stream(np.diag(scale))
+        folded = scale[:, None] * self.to_stream
         return self.read(f"{linear}.weight").T @ folded, self.read(f"{linear}.bias") @ folded
 
     def add_and_normalize(self, stream: str, change: str, bias: Floats) -> list[str]:
@@ -110,14 +107,12 @@ class _Builder:
         constants[: self.n_prefix] += self.prefix
         constants[self.n_prefix :] += bias if is_clip else bias + self.read("patch_embed.proj.bias")
         if not is_clip:
-            weights, constants = self.into_stream(weights), self.into_stream(constants)
+            weights, constants = weights @ self.to_stream, constants @ self.to_stream
         tokens = graph("Add", self.products.of_pixels(INPUT, weights), constants)
         if is_clip:
             tokens = graph("LayerNormalization", tokens, self.ones, epsilon=self.shape.epsilon)
-            tokens = graph(
-                "MatMul", tokens, self.into_stream(np.diag(self.read("norm_pre.weight")))
-            )
-            tokens = graph("Add", tokens, self.into_stream(self.read("norm_pre.bias")))
+            tokens = graph("MatMul", tokens, self.read("norm_pre.weight")[:, None] * self.to_stream)
+            tokens = graph("Add", tokens, self.read("norm_pre.bias") @ self.to_stream)
         return graph.reshape(tokens, -1, self.width)
 
     def positions(self) -> Floats:

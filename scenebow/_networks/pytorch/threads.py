@@ -1,6 +1,7 @@
 """Thread-local limits on PyTorch's thread count, since ``torch.set_num_threads`` is global."""
 
 import ctypes
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,12 +17,17 @@ def run_on_own_cores(function: Callable[[], Any]) -> Any:
     """Call `function` with PyTorch held to this batch's share of the cores."""
     count = threads_for_this_batch()
     limited = limited_threads(count)(function)
-    if count == 1:
-        return limited()
-    # GNU OpenMP keeps a team for each calling thread. After a fork, the main thread's team is gone
-    # and it would wait for ever. A new thread starts its own.
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(limited).result()
+    return limited() if count == 1 else _pool_of(os.getpid()).submit(limited).result()
+
+
+@cache
+def _pool_of(process: int) -> ThreadPoolExecutor:
+    """Threads that were started in this process, and that keep their OpenMP teams between calls.
+
+    GNU OpenMP has a team for each calling thread. After a fork, the main thread's team is gone, and
+    it would wait for ever.
+    """
+    return ThreadPoolExecutor()
 
 
 @contextmanager
