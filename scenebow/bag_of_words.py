@@ -123,9 +123,9 @@ class BagOfWordsEncoder(Encoder):
             return super()._fitted_attributes(sampler, cache)
         try:
             words = np.array(self.vocabulary, np.float32, order="C")
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             words = np.empty(0, np.float32)
-        valid = words.ndim == 2 and words.size > 0 and abs(words).max() < LARGEST_VALUE
+        valid = words.ndim == 2 and words.size > 0 and bool(abs(words).max() < LARGEST_VALUE)
         require(valid, "vocabulary", "an (n_words, d) array of finite numbers", self.vocabulary)
         width = sampler.requirements.width or words.shape[1]
         require(width == words.shape[1], "vocabulary", f"of shape (n_words, {width})", words.shape)

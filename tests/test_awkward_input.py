@@ -28,8 +28,6 @@ from scenebow._pictures.pixels import standard_pixels, to_bytes
 from scenebow.datasets import load_image_folder
 from scenebow.report._pictures import thumbnail
 
-pytestmark = pytest.mark.newest
-
 GREY, RGB = texture((48, 64)), texture((48, 64, 3), seed=1)
 
 

@@ -26,8 +26,6 @@ from scenebow import (
     TinyImageTransformer,
 )
 
-pytestmark = pytest.mark.newest
-
 PUBLIC = [getattr(scenebow, name) for name in scenebow.__all__]
 ESTIMATORS = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
 ESTIMATORS.remove(ScenePipeline)  # it holds others, and has tests of its own

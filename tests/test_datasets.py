@@ -13,8 +13,6 @@ from PIL import Image
 
 from scenebow.datasets import _files, _scene15, fetch_scene15, load_image_folder, load_toy_scenes
 
-pytestmark = pytest.mark.newest
-
 
 def touch(root, *names):
     for name in names:

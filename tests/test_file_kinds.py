@@ -16,8 +16,6 @@ from support import as_tiff, features, run_python, saved, texture
 
 from scenebow import DenseSIFTExtractor, TinyImageTransformer, find_unreadable, read_image
 
-pytestmark = pytest.mark.newest
-
 GREY, RGB = texture((40, 52)), texture((40, 52, 3), seed=1)
 DEEP = RGB.astype(np.uint16) * 16 + np.uint16(GREY[..., None] % 16)  # 12 bits
 HOLE = np.zeros(GREY.shape, bool)

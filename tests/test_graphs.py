@@ -9,7 +9,7 @@ from support import CLIP, DINO, distances
 from timm_models import random_timm_model, timms_row
 
 from scenebow import NetworkTransformer
-from scenebow._networks import checkpoint, hub
+from scenebow._networks import checkpoint, hub, network
 from scenebow._networks.families import vision_transformer
 
 pytestmark = pytest.mark.network
@@ -86,6 +86,13 @@ def test_a_name_decides_the_activation_except_in_a_stored_model():
     assert found[plain].architecture == "vit_base_patch32_clip_224"
     assert found[QUICK_CLIP] == found[CLIP] == checkpoint.find_checkpoint(plain, as_format_2=True)
     assert found[CLIP].digest != found[plain].digest
+
+
+def test_without_onnx_runtime_pytorch_runs_them(monkeypatch):
+    expected = row(DINO, 56)
+    monkeypatch.setattr(network, "is_installed", lambda name: name != "onnxruntime")
+    monkeypatch.setattr(network, "OnnxRuntime", None)
+    assert distances(row(DINO, 56, "auto"), expected) < 0.05
 
 
 def test_arguments_that_the_graph_does_not_know_go_to_timm(tmp_path):

@@ -22,8 +22,6 @@ from scenebow import (
 from scenebow.datasets import load_image_folder
 from scenebow.report import write_report
 
-pytestmark = pytest.mark.newest
-
 X = [texture((20, 20), seed) for seed in range(4)]
 
 

@@ -20,8 +20,6 @@ from scenebow import (
     read_image,
 )
 
-pytestmark = pytest.mark.newest
-
 GREY, RGB = texture((40, 52)), texture((40, 52, 3), seed=1)
 LUMA = RGB @ [0.299, 0.587, 0.114] / 255
 

@@ -1,4 +1,4 @@
-# Tests that need real pictures, VLFeat, Chromium or the network extra skip themselves here.
+# Tests that need real pictures, VLFeat, Chromium or a network's extra skip themselves here.
 name: Tests
 
 on:
@@ -15,7 +15,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.15"]
+        python: ["3.14", "3.15"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 40
     steps:
@@ -34,7 +34,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: pip install -e ".[dev]"
       - run: ruff check .

@@ -26,7 +26,7 @@ class WordSearch:
     `like` is a search for similar words, whose main axes will do for these too.
     """
 
-    def __init__(self, words: Floats, like: "WordSearch | None" = None) -> None:
+    def __init__(self, words: Floats, like: WordSearch | None = None) -> None:
         self.words = words
         self._are_bytes = assignment.are_bytes(words.ravel())
         self._like = like

@@ -67,7 +67,7 @@ class SIFTDescriber:
         contrast_floor: Any = 0,
         sizing: Sizing = _AS_IT_IS,
         **flags: Any,
-    ) -> "SIFTDescriber":
+    ) -> SIFTDescriber:
         """Check the values that a user gave."""
         check_choice("window", window, "flat", "gaussian")
         valid = is_filled_sequence(scales) and all(is_number(s) and 0 < s < 1e9 for s in scales)

@@ -16,7 +16,7 @@ class Sizing(NamedTuple):
     as_format_2: bool = False  # of an extractor that was stored then, and so trims less
 
     @classmethod
-    def checked(cls, max_side: Any, working_size: Any, trim: Any, as_format_2: bool) -> "Sizing":
+    def checked(cls, max_side: Any, working_size: Any, trim: Any, as_format_2: bool) -> Sizing:
         """Check the values that a user gave."""
         check_count("max_side", max_side, None)
         check_count("working_size", working_size, None)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Bytes = NDArray[np.uint8]
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int64]
+type Array = NDArray[Any]
+type Bytes = NDArray[np.uint8]
+type Floats = NDArray[np.float32]
+type Indices = NDArray[np.int64]
 
 
 def round_up(count: int, multiple: int) -> int:

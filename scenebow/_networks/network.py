@@ -14,6 +14,7 @@ from .._runtime.checks import check_choice, check_count_up_to, require
 from .checkpoint import Checkpoint, find_checkpoint
 from .families import vision_transformer
 from .inputs import to_square
+from .libraries import is_installed
 from .onnx.running import OnnxRuntime
 from .pytorch.running import TorchRuntime
 from .runtime import Runtime
@@ -34,7 +35,7 @@ class Network:
     as_format_2: bool = field(repr=False)
 
     @classmethod
-    def checked(cls, step: Any, layer: int | None = None) -> "Network":
+    def checked(cls, step: Any, layer: int | None = None) -> Network:
         """Validate an estimator's parameters, find its checkpoint, and return the `Network`."""
         model, size, device, precision = step.model, step.size, step.device, step.precision
         valid = isinstance(model, str | os.PathLike)
@@ -77,7 +78,9 @@ class Network:
 
 def _choose_runtime(found: Checkpoint, layer: int | None, device: str, precision: str) -> Runtime:
     has_graph = layer is None and vision_transformer(found.architecture, found.arguments)
-    if has_graph and device == "cpu" and precision != "bfloat16":
+    # The network extra leaves ONNX Runtime out on a Python that it has no build for.
+    can_run = precision == "int8" or is_installed("onnxruntime") or not is_installed("timm")
+    if has_graph and can_run and device == "cpu" and precision != "bfloat16":
         return OnnxRuntime(in_bytes=precision != "float32")
     if precision == "int8":
         raise ValueError(

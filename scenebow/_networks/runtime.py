@@ -38,7 +38,7 @@ class Runtime(ABC):
             if key not in _loaded:
                 try:
                     model = self._build(checkpoint, size)
-                except (MemoryError, ImportError):
+                except MemoryError, ImportError:
                     raise
                 except Exception as error:  # each library and architecture raises its own kinds
                     raise ValueError(

@@ -27,7 +27,7 @@ def measure_appearance(picture: Picture) -> Floats:
     middle = around[len(around) // 2, around.shape[1] // 2]
     edges = (edge.mean(axis=0) for edge in (around[0], around[-1], around[:, 0], around[:, -1]))
     kept = np.divide(pixels.shape[:2], whole.shape[:2])
-    parts = tone, hue, [variety], _detail(pixels), kept, middle, *edges
+    parts: list[Any] = [tone, hue, [variety], _detail(pixels), kept, middle, *edges]
     return np.concatenate(parts, dtype=np.float32)
 
 

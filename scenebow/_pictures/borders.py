@@ -10,7 +10,7 @@ _TOLERANCE = 0.025  # of the picture's range
 _LAYERS = 2  # bars may lie inside a frame; with more, a smooth sky would go too
 _LEAST_SIDE = 8
 
-Box = tuple[slice, slice]
+type Box = tuple[slice, slice]
 
 
 def content_box(pixels: Array) -> Box:

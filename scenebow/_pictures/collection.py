@@ -15,7 +15,7 @@ from .limits import down_to
 from .pillow_images import PillowSettings
 from .sources import FileContents, Source, as_source, is_picture_object, portable
 
-Items = Sequence[Any] | Mapping[int, Any]  # a mapping is a part of the caller's, by index
+type Items = Sequence[Any] | Mapping[int, Any]  # a mapping is a part of the caller's, by index
 MOST_HELD_BYTES = 2**27  # of the pixels and file contents that are taken from a stream at a time
 
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageFilter
 from .decoding import Picture
 from .pixels import Shape, to_bytes
 
-Change = Callable[[Image.Image, Generator], Image.Image]
+type Change = Callable[[Image.Image, Generator], Image.Image]
 _FILTERS = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
 
 

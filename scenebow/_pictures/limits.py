@@ -10,7 +10,7 @@ from .pixels import Shape
 MAX_PIXELS = 150_000_000
 _BYTES_A_PIXEL = 8  # four bands of 16 bits
 # Called with a picture's shape before decoding: returns the smallest shape needed, or raises.
-LeastShape = Callable[[Shape], Shape]
+type LeastShape = Callable[[Shape], Shape]
 RAISE_THE_GUARD = (
     "If you trust the file, raise PIL.Image.MAX_IMAGE_PIXELS and shrink it with max_side=."
 )

@@ -30,7 +30,7 @@ class PillowSettings(NamedTuple):
     max_pixels: int | None
 
     @classmethod
-    def here(cls) -> "PillowSettings":
+    def here(cls) -> PillowSettings:
         """The current process's settings."""
         return cls(
             _process_token(os.getpid()), ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS

@@ -5,7 +5,7 @@ import numpy as np
 from .._loops.arrays import Array, Bytes, Floats
 from .._loops.pixels import luma, resize
 
-Shape = tuple[int, int]
+type Shape = tuple[int, int]
 CHOOSE_BANDS = (
     "Choose one band, or three as RGB, and pass that array, such as bands[..., :3]. "
     "tifffile.imread gives a TIFF's bands."

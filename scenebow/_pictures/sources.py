@@ -8,7 +8,7 @@ import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image
@@ -27,8 +27,8 @@ class FileContents:
     frame: int = 0
 
 
-Source: TypeAlias = str | FileContents | Array | Image.Image
-PictureLike: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Array | Image.Image
+type Source = str | FileContents | Array | Image.Image
+type PictureLike = str | os.PathLike[str] | bytes | IO[bytes] | Array | Image.Image
 _BUFFERS = bytes | bytearray | memoryview | mmap.mmap
 _URL = re.compile(r"[a-z][a-z\d+.-]+:[/\\]", re.IGNORECASE)  # pathlib leaves one slash of the two
 

@@ -1,7 +1,7 @@
 """The cache as one call sees it: results for one list of pictures."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from .._pictures.collection import Items, indices_of, map_pictures
 from .._pictures.errors import with_picture_name
@@ -9,8 +9,7 @@ from .._pictures.pillow_images import PillowSettings
 from .._pictures.sources import file_stamp
 from .._runtime.cache import is_caching, load_entry, store_entry
 
-Result = TypeVar("Result")
-Key = Callable[[], Any]  # called only if there is a cache
+type Key = Callable[[], Any]  # called only if there is a cache
 
 
 class PictureCache:
@@ -28,7 +27,7 @@ class PictureCache:
         """What was stored under `key` for these pictures, or None."""
         return load_entry(self._memory, self._whole(key)) if self._is_on else None
 
-    def store(self, key: Key, result: Result) -> Result:
+    def store[Result](self, key: Key, result: Result) -> Result:
         """Store `result` and return it. It refuses if a file has changed since it was hashed."""
         if self._is_on:
             for index, stamp in self._read_stamps().items():
@@ -38,7 +37,7 @@ class PictureCache:
             store_entry(self._memory, self._whole(key), result)
         return result
 
-    def fetch(self, key: Key, compute: Callable[[], Result]) -> Result:
+    def fetch[Result](self, key: Key, compute: Callable[[], Result]) -> Result:
         """``compute()``, unless it is stored already."""
         return self.load(key) or self.store(key, compute())
 

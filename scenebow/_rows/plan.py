@@ -19,7 +19,7 @@ from .._pictures.limits import down_to
 from .._runtime.cache import setting_key
 from .block import Block
 
-Prepared = list[tuple[Any, bool]]  # what each block's `prepare` gave
+type Prepared = list[tuple[Any, bool]]  # what each block's `prepare` gave
 
 
 class Row(NamedTuple):
@@ -71,7 +71,7 @@ class Plan:
         directions = (setting_key("directions", block.directions) for block in self.blocks)
         return [block.key for block in self.blocks] + [sha256(b"".join(directions)).hexdigest()]
 
-    def unweighted(self) -> "Plan":
+    def unweighted(self) -> Plan:
         """The plan with weights of 1."""
         return Plan(tuple(replace(block, weight=1) for block in self.blocks))
 
@@ -114,7 +114,8 @@ class Plan:
                 values[row, columns] = part
         self.remove_nuisance(values)
         self.apply_weights(values)
-        rows = map(Row, values, (any(is_blank for _, is_blank in each) for each in prepared))
+        blank = (any(is_blank for _, is_blank in each) for each in prepared)
+        rows = map(Row, values, blank, strict=True)
         return [each if isinstance(each, str) else next(rows) for each in batch]
 
     def remove_nuisance(self, values: Floats) -> None:

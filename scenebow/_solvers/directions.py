@@ -27,7 +27,7 @@ class NewtonDirections:
     """Solves the Newton systems of one group of classes."""
 
     def __init__(
-        self, problem: Problem, rows: CentredRows, preconditioner: "Preconditioner", count: int
+        self, problem: Problem, rows: CentredRows, preconditioner: Preconditioner, count: int
     ) -> None:
         self._problem, self._rows, self._preconditioner = problem, rows, preconditioner
         self._penalty = np.append(np.ones(rows.width), _BIAS_PENALTY / problem.bias_weight)

@@ -56,7 +56,7 @@ def held_out_folds(labels: Indices, weights: Array) -> list[Indices]:
     _, starts, classes, sizes = np.unique(
         labels[used], return_index=True, return_inverse=True, return_counts=True
     )
-    n_folds = min(max(_MAX_SVMS // len(sizes), 1), _MAX_FOLDS, sizes.max())
+    n_folds = min(max(_MAX_SVMS // len(sizes), 1), _MAX_FOLDS, int(sizes.max()))
     stride = max(n_folds, 2, min(len(used) // _TARGET_SIZE, _MAX_FOLDS))
     strides = np.maximum(stride, sizes * min(len(sizes), _TARGET_SIZE) // (2 * _TARGET_SIZE))
     fold_ids = (np.arange(len(used)) - starts[classes]) % strides[classes]

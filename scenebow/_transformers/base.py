@@ -98,7 +98,7 @@ class RowTransformer(TransformerMixin, PictureStep, ABC):
             part = {index: items[index] for index in indices[start : start + size]}
             rows = self._cached(plan, part, self._open_cache(part))
             plan.apply_weights(rows.values)
-            yield from map(Row, *rows)
+            yield from map(Row, *rows, strict=True)
 
     def _cached(self, plan: Plan, items: Items, cache: PictureCache, title: Any = None) -> Rows:
         def compute() -> Rows:

@@ -47,7 +47,7 @@ class EncodingSteps:
 
     def __init__(self, model: Any) -> None:
         steps = steps_of(model)
-        if len(steps) < 2 or not all(map(isinstance, steps, (Extractor, Encoder))):
+        if len(steps) < 2 or not all(map(isinstance, steps, (Extractor, Encoder), strict=False)):
             raise ValueError(
                 "This needs a fitted pipeline that starts with an extractor and an encoder; got "
                 f"{', '.join(type(step).__name__ for step in steps)}."

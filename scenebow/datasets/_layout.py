@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from itertools import takewhile
 from pathlib import Path
 
-Place = tuple[str, ...]
+type Place = tuple[str, ...]
 _SPLIT = re.compile("train(?:ing)?|test(?:ing)?|e?val(?:id|idation|uation)?|dev")
 
 

@@ -198,7 +198,7 @@ def _first_scale_layout(patches: Patches) -> Indices:
     n_columns = int((positions[:, 0] == positions[0, 0]).sum())
     grid = len(indices) // n_columns, n_columns
     if grid[0] * grid[1] == len(indices) and (positions[0] <= positions[-1]).all():
-        lines = map(np.linspace, positions[0], positions[-1], grid)
+        lines = map(np.linspace, positions[0], positions[-1], grid, strict=True)
         even = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1)
         if np.allclose(even.reshape(-1, 2), positions, atol=0.5):
             return indices.reshape(grid)

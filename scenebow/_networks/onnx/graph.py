@@ -42,7 +42,7 @@ class Graph:
         self._constants[name] = np.asarray(value, order="C")
         return name
 
-    def session(self, output: str) -> "Session":
+    def session(self, output: str) -> Session:
         """A session from `INPUT`, which is uint8, to the float32 `output`."""
         helper, types = self._onnx.helper, self._onnx.TensorProto
         ends = (

@@ -31,7 +31,7 @@ class TorchRuntime(Runtime):
     precision: str
 
     @classmethod
-    def checked(cls, device: str, precision: str) -> "TorchRuntime":
+    def checked(cls, device: str, precision: str) -> TorchRuntime:
         """Raise ValueError for a device that PyTorch does not know, or this machine lacks."""
         library("timm")
         torch = library("torch")
