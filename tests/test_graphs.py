@@ -5,7 +5,7 @@ import json
 import pytest
 from numpy.testing import assert_allclose
 from skimage.data import coffee
-from support import CLIP, DINO, distances
+from support import DINO, distances
 from timm_models import random_timm_model, timms_row
 
 from scenebow import NetworkTransformer
@@ -70,6 +70,7 @@ def test_every_name_has_timms_structure_and_repository():
         assert shape == (
             isinstance(model.norm_pre, torch.nn.LayerNorm),
             model.patch_embed.patch_size[0],
+            model.embed_dim,
             len(model.blocks),
             block.attn.num_heads,
             model.reg_token is not None,
@@ -80,12 +81,15 @@ def test_every_name_has_timms_structure_and_repository():
         assert hub._repository_of(name) == timm.models.get_pretrained_cfg(name).hf_hub_id
 
 
-def test_a_name_decides_the_activation_except_in_a_stored_model():
-    plain = QUICK_CLIP.replace("quickgelu_", "")
-    found = {name: checkpoint.find_checkpoint(name) for name in (plain, QUICK_CLIP, CLIP)}
-    assert found[plain].architecture == "vit_base_patch32_clip_224"
-    assert found[QUICK_CLIP] == found[CLIP] == checkpoint.find_checkpoint(plain, as_format_2=True)
-    assert found[CLIP].digest != found[plain].digest
+def test_a_name_decides_the_activation_except_in_a_stored_model(tmp_path, monkeypatch):
+    random_timm_model("vit_base_patch32_clip_224", tmp_path, **TINY)
+    files = tuple(str(tmp_path / name) for name in hub.TIMM_FILES)
+    monkeypatch.setattr(checkpoint, "download", lambda name: files)
+    names = "vit_base_patch32_clip_224.made_up", "vit_base_patch32_clip_quickgelu_224.made_up"
+    plain, quick = map(checkpoint.find_checkpoint, names)
+    assert [plain.architecture, quick.architecture] == [name.split(".")[0] for name in names]
+    assert plain.digest != quick.digest
+    assert checkpoint.find_checkpoint(names[1], as_format_2=True) == plain
 
 
 def test_without_onnx_runtime_pytorch_runs_them(monkeypatch):

@@ -20,13 +20,15 @@ class Hub(BaseHTTPRequestHandler):
         name = self.path.split("/")[2]
         late = name.startswith("late") and self.command == "GET"
         status = int(name[-3:]) if name.isdigit() or late else 200
-        body = json.dumps(CONFIG | {"path": self.path}).encode()
+        if name.startswith("open") and self.path.endswith("/model.safetensors"):
+            status = int(name[-3:])
+        body = json.dumps(CONFIG | {"model_cfg": {}, "path": self.path}).encode()
         self.send_response(status)
         self.send_header("Content-Length", len(body))
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
         self.send_header("X-Repo-Commit", "0" * 40)
         if status == 404:
-            self.send_header("X-Error-Code", "RepoNotFound")
+            self.send_header("X-Error-Code", "RepoNotFound" if name == "404" else "EntryNotFound")
         self.end_headers()
         if self.command == "GET" and name != "cut":
             self.wfile.write(body)
@@ -43,11 +45,12 @@ def test_each_failure_names_its_cause_and_a_cleared_cache_is_filled_again(tmp_pa
         time.sleep = lambda seconds: None  # between the client's own retries
         from scenebow._networks.checkpoint import find_checkpoint
 
-        for name in ["404", "503", "429", "late503", "late429", "cut"]:
+        for name in ["404", "503", "429", "late503", "late429", "cut", "open503"]:
             try:
                 find_checkpoint(f"owner/{name}")
             except Exception as error:
                 print(type(error).__name__, f"owner/{name}" in str(error))
+        print({os.path.basename(find_checkpoint(f"owner/open{n}").weights) for n in (403, 404)})
         first = find_checkpoint("owner/fine")
         shutil.rmtree(os.environ["HF_HUB_CACHE"])
         print(find_checkpoint("owner/fine") == first and os.path.isfile(first.weights))
@@ -59,5 +62,6 @@ def test_each_failure_names_its_cause_and_a_cleared_cache_is_filled_again(tmp_pa
         folders = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
         printed = run_python(script, **here, **folders, HF_HUB_OFFLINE="0", no_proxy="127.0.0.1")
         server.shutdown()
-    assert printed.splitlines() == ["ValueError True", *["ConnectionError True"] * 5, "True"]
+    failures = "ValueError True", *["ConnectionError True"] * 6
+    assert printed.splitlines() == [*failures, "{'open_clip_model.safetensors'}", "True"]
     assert not any("torch" in agent or "agent/" in agent for agent in server.agents)

@@ -141,6 +141,7 @@ def folder(tmp_path):
         (lambda all: {k: v for k, v in all.items() if ".11." not in k}, r"lacks .* blocks\.11"),
         (lambda all: all | {"blocks.12.ls1.gamma": all["norm.bias"]}, r"model lacks.* blocks\.12"),
         (lambda all: all | {"norm.bias": all["norm.bias"][:7]}, "Cannot load"),
+        (lambda all: all | {"blocks.3.ls1.gamma": np.nan * all["norm.bias"]}, "holds NaN"),
     ],
 )
 def test_weights_that_do_not_match_the_graph_are_refused(change, cause, folder):
@@ -162,12 +163,22 @@ def test_weights_in_bfloat16_and_with_a_prefix_are_read(folder, toy):
     assert distances(*rows).max() < 0.05
 
 
-def test_a_folder_of_clips_files_has_the_digest_of_its_name(tmp_path):
+def test_a_folder_of_clips_files_has_the_digest_of_its_names(tmp_path):
     for name in ("config.json", "open_clip_model.safetensors", "open_clip_config.json"):
         with pytest.raises(FileNotFoundError, match=name):
             find_checkpoint(str(tmp_path))
         (tmp_path / name).symlink_to(Path(find_checkpoint(CLIP).weights).with_name(name))
-    assert find_checkpoint(str(tmp_path)).digest == find_checkpoint(CLIP).digest
+    plain = CLIP.removeprefix("timm/")
+    spellings = str(tmp_path), CLIP, plain, plain.replace("clip_", "clip_quickgelu_")
+    (found,) = {(each.architecture, each.digest) for each in map(find_checkpoint, spellings)}
+    assert found[0] == "vit_base_patch32_clip_quickgelu_224"
+
+
+def test_a_configuration_of_another_width_is_refused(folder):
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace("vit_small", "vit_base"))
+    with pytest.raises(ValueError, match="width is 384, and not 768"):
+        NetworkTransformer(folder, 28).fit()
 
 
 def test_a_size_under_one_patch_is_refused():

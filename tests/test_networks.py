@@ -399,6 +399,7 @@ def test_a_wrappers_prefix_is_dropped(prefix, folder):
     [
         (lambda all: {k: v for k, v in all.items() if "layer4" not in k}, "lacks .* layer4"),
         (lambda all: {f"backbone.{k}": v for k, v in all.items()}, "lacks"),
+        (lambda all: all | {"bn1.bias": all["bn1.bias"] * np.nan}, "gives NaN"),
         (lambda all: all | {"layer4.7.bn1.bias": all["bn1.bias"] + 1}, "model lacks.* layer4.7"),
     ],
 )

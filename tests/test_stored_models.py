@@ -172,7 +172,7 @@ def test_a_stored_network_gets_deep_pixels_as_it_did(name):
 
 @pytest.mark.hybrid
 def test_a_stored_hybrid_opens_and_keeps_its_labels():
-    """It ran in PyTorch then, and runs in bytes now."""
+    """It ran in PyTorch then, and runs in int8 now."""
     pictures, _, models = pickle.loads((STORED / "hybrid2.pickle").read_bytes())
     for steps, rows, scores in models.values():
         model = make_pipeline(*steps)

@@ -62,11 +62,13 @@ def _read(paths: tuple[str, ...], named: str | None, stamps: Any) -> Checkpoint:
         config, *open_clip = (json.loads(Path(path).read_bytes()) for path in configs)
         architecture, given = config["architecture"], config.get("pretrained_cfg", config)
         settings = {name: given[name] for name in _PREPROCESSING}
+        architecture = named or architecture
+        # timm's plain name has GELU even for weights that were trained with QuickGELU.
         if open_clip and open_clip[0]["model_cfg"].get("quick_gelu"):
             architecture = with_quick_gelu(architecture)
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{' with '.join(configs)} is no timm model ({error!r}).") from error
-    architecture, arguments = named or architecture, config.get("model_args") or {}
+    arguments = config.get("model_args") or {}
     described = json.dumps([architecture, arguments, settings], sort_keys=True).encode()
     digest = hashlib.sha256(described + digest_source(weights)).hexdigest()[:32]
     settings |= {name: given[name] for name in _LAYOUT if name in given}

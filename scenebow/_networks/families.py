@@ -7,25 +7,26 @@ _NAME = re.compile(
     r"vit_(?P<scale>[a-z]+)_patch(?P<patch>\d+)_(?P<plus>plus_)?"
     r"(?:(?P<registers>reg4_)?(?P<dino>dinov2)|clip_(?P<quick>quickgelu_)?\d+)"
 )
-_DEPTH_AND_HEADS = {
-    "xsmall": (10, 4),
-    "small": (12, 6),
-    "medium": (12, 8),
-    "betwixt": (12, 10),
-    "base": (12, 12),
-    "large": (24, 16),
-    "huge": (32, 16),
-    "giant": (40, 16),
-    "gigantic": (48, 16),
+_WIDTH_DEPTH_AND_HEADS = {
+    "xsmall": (256, 10, 4),
+    "small": (384, 12, 6),
+    "medium": (512, 12, 8),
+    "betwixt": (640, 12, 10),
+    "base": (768, 12, 12),
+    "large": (1024, 24, 16),
+    "huge": (1280, 32, 16),
+    "giant": (1408, 40, 16),
+    "gigantic": (1664, 48, 16),
 }
 _KNOWN_ARGUMENTS = {"depth", "num_heads", "embed_dim", "img_size", "num_classes", "global_pool"}
 
 
 class VisionTransformer(NamedTuple):
-    """The structure that the weights' shapes do not give."""
+    """All that its graph needs, beside the weights."""
 
     is_clip: bool  # it has a LayerNorm before its blocks, where DINOv2 has LayerScale
     patch: int
+    width: int
     depth: int
     n_heads: int
     has_registers: bool
@@ -43,17 +44,20 @@ def vision_transformer(architecture: str, arguments: dict[str, Any]) -> VisionTr
     is_usual = (
         set(arguments) <= _KNOWN_ARGUMENTS and arguments.get("global_pool", "token") == "token"
     )
-    if not (parts and parts["scale"] in _DEPTH_AND_HEADS and is_usual):
+    if not (parts and parts["scale"] in _WIDTH_DEPTH_AND_HEADS and is_usual):
         return None
-    depth, n_heads = _DEPTH_AND_HEADS[parts["scale"]]
+    width, depth, n_heads = _WIDTH_DEPTH_AND_HEADS[parts["scale"]]
     activation = "quick_gelu" if parts["quick"] else "gelu"
     if parts["dino"] and parts["scale"] == "giant":
-        n_heads, activation = 24, "swiglu"
+        width, n_heads, activation = 1536, 24, "swiglu"
+    if parts["plus"]:
+        width, n_heads = 896, 14
     return VisionTransformer(
         is_clip=not parts["dino"],
         patch=int(parts["patch"]),
+        width=arguments.get("embed_dim", width),
         depth=arguments.get("depth", depth),
-        n_heads=arguments.get("num_heads", 14 if parts["plus"] else n_heads),
+        n_heads=arguments.get("num_heads", n_heads),
         has_registers=bool(parts["registers"]),
         activation=activation,
     )

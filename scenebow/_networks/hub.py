@@ -7,7 +7,6 @@ CONFIG = "config.json"
 # The two layouts of a model's files, with the weights first.
 TIMM_FILES = ("model.safetensors", CONFIG)
 OPEN_CLIP_FILES = ("open_clip_model.safetensors", CONFIG, "open_clip_config.json")
-_NOT_FOUND_OR_NOT_ALLOWED = (401, 403, 404)
 
 
 def architecture_in(model: str) -> str | None:
@@ -26,8 +25,9 @@ def download(model: str) -> tuple[str, ...]:
     except hub.errors.HFValidationError:
         raise ValueError(f"model={model!r} is neither a folder nor a model's name.") from None
     except Exception as error:  # the hub's HTTP client and its storage raise their own kinds
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in _NOT_FOUND_OR_NOT_ALLOWED:
+        if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
+            raise  # the cache's disk, which the message names
+        if _is_absent(error):
             raise ValueError(
                 f"model={model!r} is no folder, and the Hugging Face hub has no such model with "
                 f"{CONFIG} and safetensors weights that you may read."
@@ -52,6 +52,11 @@ def _repository_of(name: str) -> str:
         listed = library("timm").models.get_pretrained_cfg(name)
     except RuntimeError:  # an unknown tag
         listed = None
+    except ImportError as error:
+        raise ImportError(
+            f"model={name!r} is no folder, and not the whole name of a DINOv2 or CLIP vision "
+            f"transformer. Is it another of timm's models? {error}"
+        ) from error
     if listed is None or not listed.hf_hub_id:
         raise ValueError(
             f"model={name!r} is neither a folder nor a pretrained model that timm knows. "
@@ -78,7 +83,13 @@ def _fetched(repository: str, revision: str | None) -> tuple[str, ...]:
     fetch(CONFIG)  # first, so that nothing large is fetched for what is no timm model
     try:
         return fetch(*TIMM_FILES)
-    except hub.errors.EntryNotFoundError:
-        if "clip" not in repository.lower():
+    except hub.errors.EntryNotFoundError as error:
+        if not _is_absent(error):  # the other weights must not stand in for a hub that is busy
             raise
         return fetch(*OPEN_CLIP_FILES)
+
+
+def _is_absent(error: Exception) -> bool:
+    """Whether the server answered that it has no such file for us. A mirror may say 403."""
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return any(getattr(each, "status_code", None) in (401, 403, 404) for each in responses)

@@ -79,9 +79,9 @@ class Network:
 def _choose_runtime(found: Checkpoint, layer: int | None, device: str, precision: str) -> Runtime:
     has_graph = layer is None and vision_transformer(found.architecture, found.arguments)
     # The network extra leaves ONNX Runtime out on a Python that it has no build for.
-    can_run = precision == "int8" or is_installed("onnxruntime") or not is_installed("timm")
-    if has_graph and can_run and device == "cpu" and precision != "bfloat16":
-        return OnnxRuntime(in_bytes=precision != "float32")
+    prefers_onnx = precision == "int8" or is_installed("onnxruntime") or not is_installed("timm")
+    if has_graph and prefers_onnx and device == "cpu" and precision != "bfloat16":
+        return OnnxRuntime(in_int8=precision != "float32")
     if precision == "int8":
         raise ValueError(
             "precision='int8' is only for a NetworkTransformer with a DINOv2 or CLIP vision "
@@ -93,7 +93,10 @@ def _choose_runtime(found: Checkpoint, layer: int | None, device: str, precision
 @lru_cache(maxsize=64)
 def _output_width(network: Network) -> int:
     try:
-        return next(network.run([np.zeros((network.size, network.size, 3), np.uint8)])).shape[-1]
+        (output,) = network.run([np.zeros((network.size, network.size, 3), np.uint8)])
     except (RuntimeError, AssertionError) as error:
         problem = f"model={network.model!r} cannot run at size={network.size}: {error}"
         raise ValueError(problem) from error
+    if not np.isfinite(output).all():
+        raise ValueError(f"model={network.model!r} gives NaN. Are its weights damaged?")
+    return output.shape[-1]

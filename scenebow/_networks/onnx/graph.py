@@ -28,7 +28,8 @@ class Graph:
     def outputs(self, wanted: list[bool], operator: str, *inputs: Any, **attrs: Any) -> list[str]:
         """The same for an operator with several outputs."""
         domain, _, kind = operator.rpartition(".")
-        names = [f"value{len(self._nodes)}_{i}" * is_wanted for i, is_wanted in enumerate(wanted)]
+        # ONNX omits an output whose name is empty.
+        names = [f"value{len(self._nodes)}_{i}" if keep else "" for i, keep in enumerate(wanted)]
         given = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         self._nodes.append(self._onnx.helper.make_node(kind, given, names, domain=domain, **attrs))
         return [name for name in names if name]

@@ -1,4 +1,4 @@
-"""A graph's products with weight matrices, in float32 or in bytes.
+"""A graph's products with weight matrices, in float32 or in int8.
 
 Each token has its own scale or a constant one, so no picture's row depends on its batch.
 """
@@ -31,11 +31,11 @@ class FloatProducts:
         return [self.graph("Add", self.graph("MatMul", tokens, w), bias) for w, bias in layers]
 
     def of_any(self, tokens: str, weights: Floats, is_gelu: bool = False) -> str:
-        """The product with a matrix of `tokens` of any range. GELU's output is hardly negative."""
+        """The product with a matrix of `tokens` of any range; if `is_gelu`, from −0.17 up."""
         return self.graph("MatMul", tokens, weights)
 
 
-class ByteProducts(FloatProducts):
+class Int8Products(FloatProducts):
     """The same products, of uint8 tokens and int8 weights."""
 
     def of_pixels(self, pixels: str, weights: Floats) -> str:

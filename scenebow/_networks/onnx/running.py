@@ -16,9 +16,9 @@ _BATCH_TOKENS = 400  # fewer wait for the weights, and more overflow the CPU's c
 
 @dataclass(frozen=True)
 class OnnxRuntime(Runtime):
-    """Gives pooled rows only, from products of bytes or of float32."""
+    """Gives pooled rows only, from products in int8 or in float32."""
 
-    in_bytes: bool
+    in_int8: bool
 
     def fingerprint(self) -> str:
         return repr((self, library("onnxruntime").__version__))
@@ -32,7 +32,7 @@ class OnnxRuntime(Runtime):
             yield from session(squares[start : start + count])
 
     def _build(self, checkpoint: Checkpoint, size: int) -> TransformerSession:
-        shape = vision_transformer(checkpoint.architecture, checkpoint.arguments)
-        assert shape is not None
+        model = vision_transformer(checkpoint.architecture, checkpoint.arguments)
+        assert model is not None
         with single_threaded_blas():  # so that every process rounds the weights alike
-            return TransformerSession(checkpoint, shape, size, self.in_bytes)
+            return TransformerSession(checkpoint, model, size, self.in_int8)
