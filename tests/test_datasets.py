@@ -129,7 +129,7 @@ def test_the_listing_does_not_follow_pillows_registry(tmp_path, monkeypatch):
     monkeypatch.setitem(Image.EXTENSION, ".odd", "ODD")
     assert load_image_folder(tmp_path).data.tolist() == before
     assert len(before) == 2
-    monkeypatch.setattr(_files, "has_heic_plugin", lambda: False)
+    monkeypatch.setattr(_files, "is_installed", lambda name: False)
     assert len(load_image_folder(tmp_path).skipped) == 2
 
 

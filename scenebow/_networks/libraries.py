@@ -2,18 +2,11 @@
 
 import os
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 from .._runtime.extras import import_extra
 
 _OF_NETWORK_EXTRA = ("timm", "torch")
-
-
-@cache
-def is_installed(name: str) -> bool:
-    """Found without importing it."""
-    return find_spec(name) is not None
 
 
 @cache

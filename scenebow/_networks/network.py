@@ -11,10 +11,10 @@ import numpy as np
 from .._loops.arrays import Array, Bytes, Floats
 from .._pictures.format2 import format2_bytes
 from .._runtime.checks import check_choice, check_count_up_to, require
+from .._runtime.extras import is_installed
 from .checkpoint import Checkpoint, find_checkpoint
 from .families import vision_transformer
 from .inputs import to_square
-from .libraries import is_installed
 from .onnx.running import OnnxRuntime
 from .pytorch.running import TorchRuntime
 from .runtime import Runtime

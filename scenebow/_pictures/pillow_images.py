@@ -1,6 +1,6 @@
 """Opening files with Pillow, and taking upright arrays from its images."""
 
-import importlib.util
+import importlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from .._loops.arrays import Array
+from .._runtime.extras import is_installed
 from .limits import RAISE_THE_GUARD
 from .pixels import grey_alpha_to_rgba, over_white
 
@@ -49,15 +50,9 @@ def _process_token(pid: int) -> int:
     return uuid.uuid4().int
 
 
-@cache
-def has_heic_plugin() -> bool:
-    """Whether pillow-heif is installed, registered with Pillow or not."""
-    return importlib.util.find_spec("pillow_heif") is not None
-
-
 def open_image(file: IO[bytes], head: bytes) -> Image.Image:
     """Open a file lazily: only its header is read."""
-    if head[4:8] == b"ftyp" and has_heic_plugin() and "HEIF" not in Image.OPEN:
+    if head[4:8] == b"ftyp" and is_installed("pillow_heif") and "HEIF" not in Image.OPEN:
         importlib.import_module("pillow_heif").register_heif_opener()
     try:
         with decoder_errors(passing=(UnidentifiedImageError,)):
@@ -72,7 +67,7 @@ def _why_unknown(head: bytes) -> str:
     if head.startswith((b"version https://git-lfs", b"/annex/objects/")):
         return "it is a pointer of Git LFS or git-annex. Fetch the picture, as with git lfs pull."
     if head[4:8] == b"ftyp" and head[8:11] in (b"hei", b"hev", b"mif"):
-        cause = "it is damaged" if has_heic_plugin() else "needs pillow-heif installed"
+        cause = "it is damaged" if is_installed("pillow_heif") else "needs pillow-heif installed"
         return f"it is a HEIC file, and {cause}."
     if head.strip() and b"".join(head.split()).decode(errors="ignore").isprintable():
         return (

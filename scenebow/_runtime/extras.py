@@ -1,7 +1,15 @@
 """Imports of the libraries that only an extra installs."""
 
 import importlib
+from functools import cache
+from importlib.util import find_spec
 from typing import Any
+
+
+@cache
+def is_installed(name: str) -> bool:
+    """Whether an optional module can be found, without importing it."""
+    return find_spec(name) is not None
 
 
 def import_extra(name: str, extra: str = "plot") -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._pictures.errors import as_text
-from .._pictures.pillow_images import has_heic_plugin
+from .._runtime.extras import is_installed
 
 # What systems and file servers keep among a user's folders.
 _CLUTTER = re.compile(
@@ -36,7 +36,9 @@ def nfc_name(name: str) -> str:
 
 def is_picture(path: str) -> bool:
     """Whether the extension is that of a format which can be read."""
-    return _extension(path) in _PICTURES or (_extension(path) in _HEIC and has_heic_plugin())
+    return _extension(path) in _PICTURES or (
+        _extension(path) in _HEIC and is_installed("pillow_heif")
+    )
 
 
 def _extension(path: str) -> str:
