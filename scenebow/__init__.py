@@ -16,6 +16,7 @@ from .model_selection import PerClassShuffleSplit
 from .network import NetworkExtractor, NetworkTransformer
 from .pipeline import ScenePipeline
 from .presets import make_scene_classifier
+from .semi_supervised import SemiSupervisedSVM
 from .sift import DenseSIFTExtractor
 from .svm import OneVsAllSVM
 from .tiny_image import TinyImageTransformer
@@ -40,6 +41,7 @@ __all__ = [
     "PerClassShuffleSplit",
     "PictureLabel",
     "ScenePipeline",
+    "SemiSupervisedSVM",
     "TinyImageTransformer",
     "VLADEncoder",
     "dense_sift",

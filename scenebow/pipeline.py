@@ -104,19 +104,19 @@ class ScenePipeline(Estimator, Pipeline):
         self
             The fitted pipeline.
         """
-        with self._fitting(X, y, params) as X:
+        with self._fitting(X, y, params) as (X, y):
             return super().fit(X, y, **self._outlier_param() | params)
 
     @_pipeline_has("fit_transform")
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Like `fit`, and return the last step's output for `X`."""
-        with self._fitting(X, y, params) as X:
+        with self._fitting(X, y, params) as (X, y):
             return super().fit_transform(X, y, **params)
 
     @_pipeline_has("fit_predict")
     def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Like `fit`, and return the last step's labels for `X`."""
-        with self._fitting(X, y, params) as X:
+        with self._fitting(X, y, params) as (X, y):
             return super().fit_predict(X, y, **params)
 
     @_pipeline_has("predict")
@@ -152,11 +152,17 @@ class ScenePipeline(Estimator, Pipeline):
     @_pipeline_has("score")
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """The last step's score, which for a classifier is the share of right labels."""
-        method = getattr(type(self.steps[-1][1]), "score", None)
-        if params or method not in (ClassifierMixin.score, OneVsAllSVM.score):
+        last = self.steps[-1][1]
+        if params or getattr(type(last), "score", None) not in (
+            ClassifierMixin.score,
+            OneVsAllSVM.score,
+        ):
             return super().score(X, y, sample_weight, **params)
-        check_labels(y, allow_columns=True)
-        warn_of_unknown(y, self)
+        if isinstance(last, OneVsAllSVM):
+            y, sample_weight = last._scored_labels(y, sample_weight)
+        else:
+            check_labels(y, allow_columns=True)
+            warn_of_unknown(y, self)
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def _in_parts(self, method: str, X: Any, params: dict[str, Any]) -> Any:
@@ -168,13 +174,13 @@ class ScenePipeline(Estimator, Pipeline):
 
     @contextmanager
     def _fitting(self, X: Any, y: Any, params: dict[str, Any]) -> Iterator[Any]:
-        """Check all that is quick to check, and yield `X` in a form that can still be read."""
+        """Check all that is quick to check, and yield `X` and `y` as the steps get them."""
         self._check_params()
         if _takes_pictures(self) and not isinstance(X, Sized):
             X = list(iter_sources(X))  # to count them
-        self._check_labels(X, y, params)
+        y = self._checked_labels(X, y, params)
         with restored_on_failure(self, *self._estimators()):
-            yield X
+            yield X, y
 
     def _outlier_param(self) -> dict[str, Any]:
         """The probes' rows are made when the SVM asks, since only then are the steps fitted."""
@@ -205,16 +211,21 @@ class ScenePipeline(Estimator, Pipeline):
             if isinstance(estimator, Estimator):
                 estimator._check_params()
 
-    def _check_labels(self, X: Any, y: Any, params: dict[str, Any]) -> None:
+    def _checked_labels(self, X: Any, y: Any, params: dict[str, Any]) -> Any:
+        """The labels. All that the last step takes as missing are None, so that others know."""
         if not (self.steps and is_classifier(self)):
-            return
+            return y
         if y is None:
             raise ValueError("A classifier requires y to be passed, but the target y is None.")
         if isinstance(X, Sized) and not isinstance(X, str | bytes):
             check_consistent_length(X, y)
         name, classifier = self.steps[-1]
-        check_labels(y, allow_columns=not isinstance(classifier, OneVsAllSVM))
-        if isinstance(classifier, OneVsAllSVM):
-            classifier._check_targets(column_or_1d(y), params.get(f"{name}__sample_weight"))
-        elif np.ndim(y) == 1:
-            warn_of_lookalikes(list(dict.fromkeys(np.asarray(y).tolist())))
+        if not isinstance(classifier, OneVsAllSVM):
+            check_labels(y, allow_columns=True)
+            if np.ndim(y) == 1:
+                warn_of_lookalikes(list(dict.fromkeys(np.asarray(y).tolist())))
+            return y
+        filled, is_missing = classifier._read_labels(y)
+        filled = column_or_1d(filled)
+        classifier._check_targets(filled, is_missing, params.get(f"{name}__sample_weight"))
+        return y if is_missing is None else np.where(is_missing, None, filled.astype(object))

@@ -8,6 +8,7 @@ from .color import ColorHistogramTransformer
 from .fisher import FisherVectorEncoder
 from .network import NetworkTransformer
 from .pipeline import ScenePipeline
+from .semi_supervised import SemiSupervisedSVM
 from .sift import DenseSIFTExtractor
 from .svm import OneVsAllSVM
 
@@ -49,6 +50,7 @@ def make_scene_classifier(
     *,
     robust: bool = True,
     upright: bool = True,
+    semi_supervised: bool = False,
 ) -> ScenePipeline:
     """Build a scene classifier: multi-scale RootSIFT, Fisher vectors, colour and a linear SVM.
 
@@ -75,6 +77,9 @@ def make_scene_classifier(
     upright : bool, default=True
         False is for pictures with no "up", such as aerial views, textures and microscopy. Quarter
         turns then hardly matter, and neither does where in the picture something lies.
+    semi_supervised : bool, default=False
+        Learn from pictures without a label too, for which ``y`` has None, NaN or -1. The last step
+        is then a `SemiSupervisedSVM`.
 
     Returns
     -------
@@ -94,6 +99,7 @@ def make_scene_classifier(
     check_choice("preset", preset, *_PRESETS)
     check_flag("robust", robust)
     check_flag("upright", upright)
+    check_flag("semi_supervised", semi_supervised)
     chosen = _PRESETS[preset]
     sift = DenseSIFTExtractor(
         step=chosen.steps,
@@ -129,7 +135,7 @@ def make_scene_classifier(
         memory=memory,
         verbose=verbose,
     )
-    svm = OneVsAllSVM(
+    svm = (SemiSupervisedSVM if semi_supervised else OneVsAllSVM)(
         "auto",
         class_weight="balanced",
         probability=True,

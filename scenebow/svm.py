@@ -28,10 +28,10 @@ from ._runtime.labels import check_labels, warn_of_lookalikes, warn_of_unknown
 from ._runtime.progress import bar_title
 from ._solvers.calibration import log_probabilities
 from ._solvers.familiarity import Familiarity, fit_familiarity
-from ._solvers.folds import merge_duplicates
+from ._solvers.folds import balanced, merge_duplicates
 from ._solvers.format2_familiarity import FORMAT2_ATTRIBUTES, format2_scores
 from ._solvers.linear_svm import Settings, Trainer
-from ._solvers.validation import AUTO_LAMS, validate
+from ._solvers.validation import AUTO_LAMS, Model, fit_validated
 
 _FLOATS = [np.float64, np.float32]
 _NOVELTY_ATTRIBUTES = ("offset_", "outliers_", "familiarity_", *FORMAT2_ATTRIBUTES)
@@ -166,9 +166,9 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         """
         self._check_params()
         with restored_on_failure(self):
-            check_labels(y)
+            y, is_missing = self._read_labels(y)
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, order="C")
-            self.classes_, labels, weights = self._check_targets(y, sample_weight)
+            self.classes_, labels, weights = self._check_targets(y, is_missing, sample_weight)
             warn_of_lookalikes(self.classes_)
             for name in ("temperature_", *_NOVELTY_ATTRIBUTES):  # of an earlier fit
                 self.__dict__.pop(name, None)
@@ -183,29 +183,23 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     def _train(self, X: Any, labels: Indices, weights: Array, outliers: Any) -> bool:
         """Set the fitted attributes, and return whether the solver converged."""
         calibrates = self.probability or self.class_weight is not None
-        validates = calibrates or self.novelty or self.lam == "auto"
-        weights = merge_duplicates(X, labels, weights) if validates else weights
-        trainer = Trainer(X, labels, weights, self._settings())
-        lams = self._lams(trainer.scale_lam)
-        found = (
-            validate(trainer, lams, bar_title(self.verbose, "Validating")) if validates else None
-        )
-        self.lam_ = lams[0] if found is None else found.lam
-        self.coef_, self.intercept_, self.n_iter_, converged = trainer.fit(self.lam_, validates)
-        if found is None:
+        if not (calibrates or self.novelty or self.lam == "auto"):
+            trainer = Trainer(X, labels, weights, self._settings())
+            (self.lam_,) = self._lams(trainer.scale_lam)
+            self.coef_, self.intercept_, self.n_iter_, converged = trainer.fit(self.lam_)
             return converged
-        scales, offsets, priors, temperature, scores, _ = found.calibration
-        if calibrates:
-            self.coef_ *= scales[:, None].astype(self.coef_.dtype)
-            self.intercept_ = scales * self.intercept_ + offsets
-            scores = scales * scores + offsets
+        trainer = Trainer(X, labels, merge_duplicates(X, labels, weights), self._settings())
+        lams, title = self._lams(trainer.scale_lam), bar_title(self.verbose, "Validating")
+        return self._adopt(fit_validated(trainer, lams, calibrates, title), X, outliers)
+
+    def _adopt(self, model: Model, X: Any, outliers: Any) -> bool:
+        self.lam_, (self.coef_, self.intercept_, self.n_iter_, converged) = model.lam, model.fit
         if self.probability:
-            self.temperature_ = temperature
+            self.temperature_ = model.temperature
         if self.novelty:
-            scorer = fit_familiarity(X, trainer, found.folds, scores, calibrates * priors, outliers)
-            self.familiarity_ = scorer._asdict()
+            self.familiarity_ = fit_familiarity(X, model, outliers)._asdict()
             self.outliers_ = self.familiarity_["outliers"]
-            self.offset_ = 0.0 if found.folds else -np.inf
+            self.offset_ = 0.0 if model.folds else -np.inf
         return converged
 
     def _lams(self, scale: float) -> list[float]:
@@ -233,26 +227,25 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         require(outliers.shape[1] == X.shape[1], "outliers", expected, outliers.shape)
         return outliers
 
-    def _check_targets(self, y: Any, sample_weight: Any) -> tuple[Array, Indices, Array]:
-        """The classes, each sample's index among them, and its weight."""
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        return classes, labels, self._weights(classes, labels, sample_weight)
+    def _read_labels(self, y: Any) -> tuple[Any, Array | None]:
+        """The labels, and which samples lack theirs, or None if all have one."""
+        check_labels(y)
+        return y, None
 
-    def _weights(self, classes: Array, labels: Indices, sample_weight: Any) -> Array:
-        weights = np.ones(len(labels))
-        if sample_weight is not None:
-            given = np.asarray(sample_weight)
-            given = np.full(len(labels), given) if given.ndim == 0 else given
-            require(
-                given.shape == labels.shape, "sample_weight", "one for each sample", given.shape
-            )
-            weights = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
-            require(weights.min() >= 0, "sample_weight", "at least 0", float(weights.min()))
-            require(bool(weights.any()), "sample_weight", "non-zero for some sample", "all zero")
+    def _check_targets(
+        self, y: Any, is_missing: Array | None, sample_weight: Any
+    ) -> tuple[Array, Indices, Array]:
+        """The classes, each sample's index among them or -1, and its weight."""
+        known = slice(None) if is_missing is None else ~is_missing
+        check_classification_targets(y[known])
+        classes, labels = np.unique(y, return_inverse=True)
+        weights = _checked_weights(sample_weight, len(labels))
+        weights[known] = self._with_class_weights(classes, labels[known], weights[known])
+        return classes, labels if is_missing is None else np.where(is_missing, -1, labels), weights
+
+    def _with_class_weights(self, classes: Array, labels: Indices, weights: Array) -> Array:
         if self.class_weight == "balanced":
-            totals = np.bincount(labels, weights)
-            weights = weights * totals.sum() / len(classes) / np.where(totals, totals, 1)[labels]
+            weights = balanced(labels, weights)
         elif self.class_weight:
             by_class = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])
             weights = weights * by_class[labels]
@@ -368,11 +361,30 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of right labels, as in scikit-learn. It warns of labels that it never saw."""
-        check_labels(y)
+        return super().score(X, *self._scored_labels(y, sample_weight))
+
+    def _scored_labels(self, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+        """The labels, and weights that leave out the samples without one."""
+        y, is_missing = self._read_labels(y)
         warn_of_unknown(y, self)
-        return super().score(X, y, sample_weight)
+        if is_missing is None:
+            return y, sample_weight
+        return y, _checked_weights(sample_weight, len(y)) * ~is_missing
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _checked_weights(sample_weight: Any, count: int) -> Array:
+    """A new array, with a weight for each sample."""
+    given = np.asarray(1.0 if sample_weight is None else sample_weight)
+    given = np.full(count, given) if given.ndim == 0 else given
+    require(given.shape == (count,), "sample_weight", "one for each sample", given.shape)
+    weights = check_array(
+        given, ensure_2d=False, dtype=float, copy=True, input_name="sample_weight"
+    )
+    require(weights.min() >= 0, "sample_weight", "at least 0", float(weights.min()))
+    require(bool(weights.any()), "sample_weight", "non-zero for some sample", "all zero")
+    return weights

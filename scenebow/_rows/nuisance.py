@@ -51,7 +51,10 @@ def learn_nuisance(
     `out` gets every record's row under it, so that no picture is encoded twice.
     """
     affected = Plan(tuple(block for block in plan.blocks if block.has_nuisance))
-    drawn = np.random.default_rng([seed, 1]).permutation(len(records))[: count_shifts(count)]
+    drawn = np.random.default_rng([seed, 1]).permutation(len(records))
+    if labels is not None:  # labelled pictures first, since only they can show a need
+        drawn = drawn[np.argsort(labels[drawn] < 0, kind="stable")]
+    drawn = drawn[: count_shifts(count)]
     turns, n_changes = cycle(CHANGES), min(len(CHANGES), round(count_shifts(count) / len(drawn)))
     changes = {index: list(islice(turns, n_changes)) for index in drawn.tolist()}
     degrader = _Degrader(plan, affected if out is None else plan, affected, changes, seed)
@@ -80,9 +83,10 @@ def learn_nuisance(
             np.subtract(copy.values, before, out=shift)
     plan = _with_directions(plan, shifts, min(count, len(records) // _LEAST_PICTURES_A_DIRECTION))
     if labels is not None:
-        rows = _robust_rows(plan, np.array([clean[index] for index in changes]))
-        measures = np.array([looks[index] for index in changes])
-        if (learned := learn_appearance(measures, rows, labels[list(changes)])) is not None:
+        known = [index for index in changes if labels[index] >= 0]
+        rows = _robust_rows(plan, np.array([clean[index] for index in known]))
+        measures = np.array([looks[index] for index in known])
+        if (learned := learn_appearance(measures, rows, labels[known])) is not None:
             return Plan((*plan.blocks, AppearanceBlock.of(learned)))
     if out is not None:
         parts = np.array_split(out.values, 1 + len(records) // 64)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._loops.arrays import Array
+
 _TAGS = (
     "y has several tags for a picture. Turn them into columns with MultiLabelBinarizer, and end "
     "the model in OneVsRestClassifier, as the guide's 'Several tags, or a number' shows."
@@ -22,21 +24,51 @@ def check_labels(y: Any, allow_columns: bool = False) -> None:
     """Refuse tags and missing labels. It must see `y` before NumPy turns a NaN into ``"nan"``."""
     if y is None or sparse.issparse(y):
         return
-    values = np.atleast_1d(y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object))
-    if values.ndim == 2 and values.shape[1] > 1 and not allow_columns:
-        raise ValueError(_TAGS)
-    if values.dtype != object:
-        missing = values != values
-    elif any(isinstance(value, _COLLECTIONS) for value in values.flat):
-        raise ValueError(_TAGS)
-    else:
-        missing = np.fromiter(map(_is_missing, values.flat), bool).reshape(values.shape)
-    if missing.any():
+    if (missing := find_missing(_as_array(y, allow_columns))).any():
         indices = np.unique(missing.nonzero()[0]).tolist()
         raise ValueError(
-            f"y has None or NaN, and no label, at index {_listed(indices)}. Label those "
-            "pictures, or leave them out."
+            f"y has None or NaN, and no label, at index {_listed(indices)}. Label those pictures, "
+            "or leave them out. To learn from them, use make_scene_classifier(..., "
+            "semi_supervised=True) or SemiSupervisedSVM."
         )
+
+
+def fill_missing_labels(y: Any) -> tuple[Any, Array | None]:
+    """`y` with one of its own labels for each None, NaN and -1; and where those were, if any."""
+    if y is None or sparse.issparse(y):
+        return y, None
+    values = _as_array(y, allow_columns=False)
+    missing = find_missing(values)
+    # An array of text holds -1 as "-1".
+    missing[~missing] = [value in (-1, "-1") for value in values[~missing].tolist()]
+    if not missing.any():
+        if slips := {"None", "nan"}.intersection(values.ravel().tolist()):
+            raise ValueError(
+                f"y has no missing label, but has the text {_listed(sorted(slips))}. An array of "
+                "text cannot hold None or NaN, so make it with y.astype(object) first."
+            )
+        return y, None
+    if missing.all():
+        raise ValueError("y has no labels at all. Label at least one picture of each class.")
+    filled = np.where(missing, values[~missing][:1], values)
+    return np.array(filled.tolist()), missing.ravel()
+
+
+def _as_array(y: Any, allow_columns: bool) -> Array:
+    values = np.atleast_1d(y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object))
+    has_columns = values.ndim == 2 and values.shape[1] > 1 and not allow_columns
+    if has_columns or (
+        values.dtype == object and any(isinstance(value, _COLLECTIONS) for value in values.flat)
+    ):
+        raise ValueError(_TAGS)
+    return values
+
+
+def find_missing(values: Array) -> Array:
+    """Where the array has None, NaN or pandas's NA."""
+    if values.dtype != object:
+        return values != values
+    return np.fromiter(map(_is_missing, values.flat), bool).reshape(values.shape)
 
 
 def _is_missing(value: Any) -> bool:

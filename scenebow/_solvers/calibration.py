@@ -18,7 +18,7 @@ from scipy.special import log_softmax, softmax
 
 from .._loops.arrays import Array, Indices
 from .folds import held_out_weights
-from .linear_svm import Trainer
+from .linear_svm import Fit, Trainer
 
 # Priors on the parameters, which dominate when there are few samples.
 # They were measured on the presets' rows.
@@ -42,6 +42,15 @@ class Calibration(NamedTuple):
     held_out_scores: Array  # in fold order, shifted to the baselines of the full training set
     loss: float  # the negative log-likelihood of the held-out labels
 
+    def applied_to(self, scores: Array) -> Array:
+        """The corrected scores."""
+        return self.scales * scores + self.offsets
+
+    def corrected(self, fit: Fit) -> Fit:
+        """The SVMs that give the corrected scores. Their weights are scaled in place."""
+        fit.coef[:] *= self.scales[:, None].astype(fit.coef.dtype)
+        return fit._replace(intercept=self.applied_to(fit.intercept))
+
 
 def by_class(scores: Array) -> Array:
     """The scores with one column for each class: a binary score s becomes (-s, s)."""
@@ -54,6 +63,13 @@ def log_probabilities(scores: Array, temperature: float) -> Array:
     return log_softmax(by_class(scores) / temperature, axis=1)
 
 
+def student_t_penalty(error: Any, scale: Any) -> tuple[Any, Any]:
+    """The negative log-density of a prior on the logarithm of a gain, and its slope."""
+    distance = error / scale
+    slope = (_GAIN_DF + 1) * distance / (_GAIN_DF + distance**2) / scale
+    return (_GAIN_DF + 1) / 2 * np.log1p(distance**2 / _GAIN_DF), slope
+
+
 def fit_calibration(
     trainer: Trainer, lam: float, folds: list[Indices], scores: list[Array]
 ) -> Calibration:
@@ -63,11 +79,10 @@ def fit_calibration(
 
     def neg_log_posterior(parameters: Array) -> tuple[float, Array]:
         loss, gradient = model.loss(parameters)
-        distance, others = (parameters[0] - prior[0]) / _GAIN_SCALE, parameters[1:] - prior[1:]
-        loss += (_GAIN_DF + 1) / 2 * np.log1p(distance**2 / _GAIN_DF)
-        gradient[0] += (_GAIN_DF + 1) * distance / (_GAIN_DF + distance**2) / _GAIN_SCALE
-        gradient[1:] += others / _DEVIATIONS**2
-        return loss + np.sum((others / _DEVIATIONS) ** 2) / 2, gradient
+        penalty, slope = student_t_penalty(parameters[0] - prior[0], _GAIN_SCALE)
+        others = parameters[1:] - prior[1:]
+        gradient += np.r_[slope, others / _DEVIATIONS**2]
+        return loss + penalty + np.sum((others / _DEVIATIONS) ** 2) / 2, gradient
 
     bounds = [(prior[0] - 12, prior[0] + 12), (-1, 1), (None, None), (None, None)]
     found = minimize(neg_log_posterior, prior, jac=True, bounds=bounds, tol=1e-5).x

@@ -15,6 +15,7 @@ from .._loops.arrays import Array, Indices
 from .calibration import by_class
 from .folds import held_out_weights
 from .linear_svm import Trainer
+from .validation import Model
 
 _REJECTION_RATE = 0.05  # of new samples from the known classes
 _DEVIATIONS = 1.5  # a class ends this many deviations above its mean cosine to the nearest outlier
@@ -59,15 +60,9 @@ class Familiarity(NamedTuple):
         return (products / self.outlier_distances).clip(-1, 1).max(axis=1, initial=-np.inf)
 
 
-def fit_familiarity(
-    X: Any,
-    trainer: Trainer,
-    folds: list[Indices],
-    scores: Array,
-    prior_offsets: Array,
-    outliers: Any,
-) -> Familiarity:
-    """Fit the novelty score to the held-out `scores`, so that 95% of new samples pass."""
+def fit_familiarity(X: Any, model: Model, outliers: Any) -> Familiarity:
+    """Fit the novelty score to the model's held-out scores, so that 95% of new samples pass."""
+    trainer, folds, prior_offsets = model.trainer, model.folds, model.priors
     labels, averaging = trainer.labels, _averaging_matrix(trainer.labels, trainer.weights)
     directions = _dense(averaging.astype(X.dtype) @ X)
     mean = directions.mean(axis=0)
@@ -80,7 +75,7 @@ def fit_familiarity(
     if not folds:  # the spread within a class is unknown
         return scorer
     nearest = np.concatenate([_held_out_cosines(trainer, fold) for fold in folds])
-    scores = by_class(scores - prior_offsets)
+    scores = by_class(model.held_out_scores - prior_offsets)
     measures = np.c_[scores.max(axis=1), nearest]
     factors = 1 / (2 * measures.std(axis=0).clip([1e-3 * scores.std() or 1, 1e-3]))
     # On separable data, the final model scores new samples higher than a fold's model does.

@@ -13,6 +13,12 @@ _MAX_SVMS = 150  # in all folds together; more classes get fewer and larger fold
 _TARGET_SIZE = 1200  # held-out samples: enough to fit a temperature or a threshold
 
 
+def balanced(labels: Indices, weights: Array) -> Array:
+    """Weights in the same proportions within each class, that give all classes one total."""
+    totals = np.bincount(labels, weights)
+    return weights * totals.sum() / len(totals) / np.where(totals, totals, 1)[labels]
+
+
 def merge_duplicates(X: Any, labels: Indices, weights: Array) -> Array:
     """Sample weights that move the weight of a class's duplicate rows onto their first copy.
 

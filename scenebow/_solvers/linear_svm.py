@@ -1,9 +1,10 @@
 """One-vs-all linear SVMs: each class goes to dual coordinate descent, Newton's method or both."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -51,17 +52,28 @@ class Trainer:
     def __init__(self, X: Any, labels: Indices, weights: Array, settings: Settings) -> None:
         if sparse.issparse(X):  # dense products are several times as fast
             X = X.toarray(order="C") if 8 * X.nnz >= math.prod(X.shape) else sparse.csr_array(X)
-        self.labels, self.weights, self._settings = labels, weights, settings
+        self._settings, self._dtype = settings, X.dtype
         self._targets = [1] if labels.max() == 1 else list(range(labels.max() + 1))
-        self._shares, self._dtype = weights / weights.sum(), X.dtype
+        shares = weights / weights.sum()
         X = X.astype(np.float64, copy=False) if sparse.issparse(X) else X  # no `exact` for these
-        self.rows, self.squared_norms, self.unit = _centred(X, self._shares)
+        self.rows, self.squared_norms, self.unit = _centred(X, shares)
         noise = 1e-14 * float(self.rows.mean @ self.rows.mean) if self.rows.is_sparse else 0
-        variance = float(self._shares @ self.squared_norms)
+        variance = float(shares @ self.squared_norms)
         self._variance = variance if variance > noise else 1.0  # constant features have no scale
+        self._set_targets(labels, weights)
+
+    def _set_targets(self, labels: Indices, weights: Array) -> None:
+        self.labels, self.weights, self._shares = labels, weights, weights / weights.sum()
         self.scale_lam = float(self._variance * self.unit**2 / weights.sum())
         # 1 if any labelling is linearly separable; near 0 with many more samples than features.
-        self.separability = min(1, X.shape[1] / int(np.count_nonzero(weights)))
+        self.separability = min(1, self.rows.width / int(np.count_nonzero(weights)))
+
+    def relabelled(self, labels: Indices, weights: Array) -> Self:
+        """A trainer of the same rows and classes, which shares the Gram matrix."""
+        other = copy.copy(self)
+        other._gram = self._gram = self._gram
+        other._set_targets(labels, weights)
+        return other
 
     def shrinkage(self, lam: float) -> float:
         """The approximate margin, from 1 to 0, that an isolated sample reaches under this λ."""

@@ -27,6 +27,7 @@ from .._rows.requirements import Requirements
 from .._runtime.cache import setting_key
 from .._runtime.checks import check_count, check_count_up_to, check_seed
 from .._runtime.estimator import restored_on_failure
+from .._runtime.labels import find_missing
 from .._runtime.progress import bar_title
 from .._runtime.settings import check_as_fitted, settings_of
 from .._runtime.threads import single_threaded_blas
@@ -310,8 +311,11 @@ class Encoder(RowTransformer):
 
 
 def _class_indices(y: Any, count: int) -> Indices | None:
-    """None for no labels, or for tags."""
+    """None for no labels, or for tags. A picture whose label is None or NaN has -1."""
     labels = np.asarray(y, dtype=object)
     if labels.shape not in ((count,), (count, 1)):
         return None
-    return np.unique([str(label) for label in labels.flat], return_inverse=True)[1]
+    indices, is_known = np.full(count, -1), ~find_missing(labels.ravel())
+    names = [str(label) for label in labels.flat[is_known]]
+    indices[is_known] = np.unique(names, return_inverse=True)[1]
+    return indices if names else None

@@ -1,0 +1,1 @@
+"""What the neighbours among many rows tell: labels for the unlabelled, copies, wrong labels."""

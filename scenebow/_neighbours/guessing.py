@@ -1,0 +1,62 @@
+"""Pseudo-labels for unlabelled rows, from label spreading and the labelled rows' own SVM."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from .._loops.arrays import Array, Indices
+from .._solvers.calibration import by_class
+from .._solvers.folds import balanced
+from .._solvers.linear_svm import Trainer
+from .._solvers.validation import Validation
+from .spreading import spread
+
+_LABEL_WEIGHT = 5  # of a labelled row, beside a typical guess
+_TEACHER_WEIGHT, _HALFWAY = 0.5, 8  # of its logits; half of that at 8 labels a class
+_LEAST_REACH = 0.01  # of the mean. A row that less reaches is unlike all labelled ones.
+
+
+class Guesser:
+    """`teacher` has zero weight on unlabelled rows. `nodes` are its rows' places in the `graph`."""
+
+    def __init__(
+        self,
+        teacher: Trainer,
+        validation: Validation,
+        unlabelled_weights: Array,
+        graph: Any,
+        nodes: Indices,
+    ) -> None:
+        self.teacher, self.validation = teacher, validation
+        self._unlabelled_weights, self._graph, self._nodes = unlabelled_weights, graph, nodes
+        sizes = np.bincount(teacher.labels, teacher.weights > 0)
+        self.labels_a_class = float(np.exp(np.log(sizes[sizes > 0]).mean()))
+        self._n_classes = len(sizes)
+
+    def student_without(self, fold: Indices) -> tuple[Trainer, Array, float]:
+        """Guess as if these rows had no labels.
+
+        Return a trainer of labels and guesses, the teacher's scores of the rows that it did not
+        see, and the mean share that the leading class has in a spread label.
+        """
+        teacher, (lam, _, calibration) = self.teacher, self.validation
+        known = teacher.weights.copy()
+        known[fold] = 0
+        seeds, others = np.flatnonzero(known), np.flatnonzero(known == 0)
+        scores = np.zeros((len(known), len(calibration.scales)))
+        scores[others] = calibration.applied_to(teacher.held_out_scores(lam, others))
+        given = self._nodes[seeds], teacher.labels[seeds], known[seeds]
+        shares = spread(self._graph, *given, self._n_classes)
+        least_reach, shares = _LEAST_REACH * shares.sum() / len(shares), shares[self._nodes]
+        is_guessed = (self._unlabelled_weights > 0) & (shares.sum(axis=1) >= least_reach)
+        logits = np.log(shares.clip(1e-30), dtype=np.float64)
+        purity = softmax(logits[is_guessed], axis=1).max(axis=1).mean() if is_guessed.any() else 1
+        weight = _TEACHER_WEIGHT * self.labels_a_class / (self.labels_a_class + _HALFWAY)
+        logits += weight * by_class(scores) / calibration.temperature
+        second, first = np.partition(softmax(logits, axis=1), -2)[:, -2:].T
+        trust = np.sqrt(first - second) * is_guessed
+        trust *= self._unlabelled_weights * is_guessed.sum() / (trust.sum() or 1)
+        labels = np.where(is_guessed, logits.argmax(axis=1), teacher.labels)
+        weights = balanced(labels, trust + _LABEL_WEIGHT * known)
+        return teacher.relabelled(labels, weights), scores, float(purity)

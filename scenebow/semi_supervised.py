@@ -1,0 +1,53 @@
+"""Linear SVMs that also learn from samples without labels."""
+
+from typing import Any
+
+import numpy as np
+
+from ._loops.arrays import Array, Indices
+from ._neighbours.semi_supervised import fit_semi_supervised
+from ._runtime.labels import fill_missing_labels
+from ._solvers.folds import merge_duplicates
+from .svm import OneVsAllSVM
+
+
+class SemiSupervisedSVM(OneVsAllSVM):
+    """A `OneVsAllSVM` whose ``y`` may have None, NaN or -1 for a sample without a label.
+
+    It spreads the labels over a graph of nearest neighbours, and trains on the guesses too.
+    Held-out labelled samples decide how far to trust them. The result is one linear model, which
+    keeps no samples. If every sample has a label, it is the same as a `OneVsAllSVM`'s.
+
+    The parameters and attributes are `OneVsAllSVM`'s. The classes' sizes, for ``class_weight``,
+    are those of the labelled samples, and ``score`` counts only labelled ones.
+
+    References
+    ----------
+    D. Zhou et al., "Learning with local and global consistency", NIPS 2003.
+
+    A. Iscen et al., "Label propagation for deep semi-supervised learning", CVPR 2019.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from scenebow import OneVsAllSVM, SemiSupervisedSVM
+    >>> X, y = load_digits(return_X_y=True)
+    >>> few = [*y[:10], *[None] * 990]
+    >>> alone = OneVsAllSVM().fit(X[:10], y[:10]).score(X[1000:], y[1000:])
+    >>> SemiSupervisedSVM().fit(X[:1000], few).score(X[1000:], y[1000:]) > alone + 0.1
+    True
+    """
+
+    def _read_labels(self, y: Any) -> tuple[Any, Array | None]:
+        return fill_missing_labels(y)
+
+    def _train(self, X: Any, labels: Indices, weights: Array, outliers: Any) -> bool:
+        is_labelled = labels >= 0
+        if is_labelled.all():
+            return super()._train(X, labels, weights, outliers)
+        if not weights[~is_labelled].any():
+            kept = np.flatnonzero(is_labelled)
+            return super()._train(X[kept], labels[kept], weights[kept], outliers)
+        weights = merge_duplicates(X, labels, weights)
+        X, model = fit_semi_supervised(X, labels, weights, self._settings(), self._lams)
+        return self._adopt(model, X, outliers)
