@@ -2,6 +2,7 @@
 
 from ._extraction.features import LocalFeatures
 from ._extraction.record import FeatureRecord
+from .auditing import Suspect, find_duplicates, find_mislabelled
 from .bag_of_words import BagOfWordsEncoder
 from .color import ColorHistogramTransformer
 from .descriptors import dense_sift
@@ -42,10 +43,13 @@ __all__ = [
     "PictureLabel",
     "ScenePipeline",
     "SemiSupervisedSVM",
+    "Suspect",
     "TinyImageTransformer",
     "VLADEncoder",
     "dense_sift",
     "explain",
+    "find_duplicates",
+    "find_mislabelled",
     "find_unreadable",
     "label_pictures",
     "make_scene_classifier",

@@ -99,8 +99,12 @@ def rows_of(network):
     return remembering(PeerNetwork(*network).transform)
 
 
-def models(seed):
+def remember_rows():
     Network.run = lambda network, squares: iter(rows_of(network)(squares))
+
+
+def models(seed):
+    remember_rows()
     networks = (FunctionTransformer(rows_of(settings)) for settings in PEERS.values())
     peers = [make_pipeline(network, classifier()) for network in networks]
     return peers + [make_scene_classifier(preset, 2, seed) for preset in HYBRIDS]

@@ -1,4 +1,4 @@
-"""A folder with one sub-folder for each class."""
+"""Folders of pictures, with a sub-folder for each class or without classes."""
 
 import os
 import warnings
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from .._loops.arrays import Array
 from .._pictures.errors import name_of
 from .._pictures.sources import check_not_url
 from .._runtime.checks import check_count
@@ -57,13 +58,7 @@ def load_image_folder(
     ['coast', 'forest']
     """
     check_count("depth", depth, None)
-    check_not_url(os.fspath(root))
-    root = Path(root).expanduser().absolute()
-    found = walk(str(root))
-    for _, path in found:
-        if isinstance(path, OSError):
-            raise path
-    files = [(place, path, is_picture(path)) for place, path in found]
+    root, files = _list_files(root)
     copies = set() if depth else find_copies([file[:2] for file in files if file[2]])
     if copies:
         listed = ", ".join(sorted(os.path.join(*copy) for copy in copies)[:20])
@@ -82,8 +77,7 @@ def load_image_folder(
     report = (
         f"Skipped {len(skipped)} that are outside any class folder, are empty or repeated "
         "classes, or have an extension that is not a readable picture's (for HEIC, install "
-        "pillow-heif): "
-        f"{', '.join(map(name_of, skipped[:20]))}{', ...' if skipped[20:] else ''}"
+        f"pillow-heif): {_listed(skipped)}"
     )
     if not paths:
         problem = f"Found no pictures in sub-folders of {root}; each class needs a sub-folder."
@@ -91,6 +85,61 @@ def load_image_folder(
     if skipped:
         warnings.warn(report, stacklevel=2)
     return collection(np.array(paths, dtype=object), labels, return_X_y, skipped=skipped)
+
+
+def list_pictures(folder: str | os.PathLike[str]) -> Array:
+    """List the pictures in a folder and all its sub-folders, whatever their classes.
+
+    Files are chosen and ordered as by `load_image_folder`. One warning lists those that are
+    skipped, such as videos.
+
+    Parameters
+    ----------
+    folder : path
+        The folder.
+
+    Returns
+    -------
+    ndarray of shape (n_pictures,)
+        The absolute paths.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from PIL import Image
+    >>> from scenebow.datasets import list_pictures
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Image.new("L", (32, 32)).save(pathlib.Path(folder, "1.png"))
+    ...     [pathlib.Path(path).name for path in list_pictures(folder)]
+    ['1.png']
+    """
+    root, files = _list_files(folder)
+    paths = [path for _, path, readable in files if readable]
+    skipped = [path for _, path, readable in files if not (readable or path.endswith(os.sep))]
+    report = (
+        f"Skipped {len(skipped)} whose extension is not a readable picture's (for HEIC, install "
+        f"pillow-heif): {_listed(skipped)}"
+    )
+    if not paths:
+        raise ValueError(f"Found no pictures in {root}.{f' {report}' if skipped else ''}")
+    if skipped:
+        warnings.warn(report, stacklevel=2)
+    return np.array(paths, dtype=object)
+
+
+def _list_files(folder: str | os.PathLike[str]) -> tuple[Path, list[tuple[Place, str, bool]]]:
+    """The absolute folder; and each file's place, its path, and whether it is a picture."""
+    check_not_url(os.fspath(folder))
+    root = Path(folder).expanduser().absolute()
+    found = walk(str(root))
+    for _, path in found:
+        if isinstance(path, OSError):
+            raise path
+    return root, [(place, path, is_picture(path)) for place, path in found]
+
+
+def _listed(paths: list[str]) -> str:
+    return ", ".join(map(name_of, paths[:20])) + (", ..." if paths[20:] else "")
 
 
 def collection(data: Any, labels: Any, return_X_y: bool, **more: Any) -> Any:
