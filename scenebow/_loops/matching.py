@@ -1,9 +1,34 @@
-"""Correlating square fields under the eight symmetries of a square."""
+"""Measuring square thumbnails, and matching them under the eight symmetries of a square."""
 
 import numpy as np
 
 from .arrays import Array, Floats, Indices
-from .jit import compiled
+from .jit import compiled, compiled_with_gil
+
+_ROUNDING_ERROR = 1e-6
+
+
+@compiled_with_gil
+def measure_details(grey: Floats, out: Array) -> float:
+    """Write the mixed second derivative, squashed into int8. Return the share that is about 0.
+
+    Horizons, frames and lines of text have none, and squashing keeps one strong outline from
+    outweighing all that is inside it. Different pictures share just those.
+    """
+    side = len(out)
+    mixed, total, n_plain = np.empty((side, side), np.float32), 0.0, 0
+    for row in range(side):
+        above, below = grey[row], grey[row + 1]
+        for column in range(side):
+            value = (below[column + 1] - below[column]) - (above[column + 1] - above[column])
+            mixed[row, column] = value if abs(value) > _ROUNDING_ERROR else 0
+            total += abs(value)
+    half = np.float32(total / (2 * side * side) + _ROUNDING_ERROR)
+    for row in range(side):
+        for column in range(side):
+            out[row, column] = 127 * mixed[row, column] / (abs(mixed[row, column]) + half)
+            n_plain += abs(out[row, column]) <= 2
+    return n_plain / (side * side)
 
 
 @compiled

@@ -13,7 +13,7 @@ from .._loops.arrays import Array, Floats, Indices
 from .._loops.matching import best_correlations
 from .._pictures.collection import map_pictures
 from .._pictures.sources import Source
-from .._pictures.thumbnails import Thumbnail, make_thumbnail, plain_share
+from .._pictures.thumbnails import Thumbnail, make_thumbnail
 from .._runtime.parallel import map_threads
 from .search import find_neighbours, unit_length
 
@@ -51,7 +51,7 @@ def first_copies(
         is_crowded = True
         while is_crowded:  # more copies than candidates may each have found only some of the others
             kept, places = np.unique(firsts, return_inverse=True)
-            groups = _join(thumbnails.details, layer, kept, view[kept], n_jobs, title)
+            groups = _join(thumbnails, layer, kept, view[kept], n_jobs, title)
             firsts = _first_of_each(groups[places])
             is_crowded = bool(np.bincount(groups).max() > _N_CANDIDATES // 2)
     return firsts
@@ -63,20 +63,21 @@ def _first_of_each(groups: Array) -> Indices:
 
 
 def _join(
-    details: Array, layer: int, kept: Indices, points: Floats, n_jobs: int | None, title: Any
+    thumbnails: Thumbnail, layer: int, kept: Indices, points: Floats, n_jobs: int | None, title: Any
 ) -> Indices:
     """A group for each of the `kept` pictures."""
     cosines, neighbours = find_neighbours(points, _N_CANDIDATES, n_jobs, title)
+    details, plain = thumbnails.details, thumbnails.plain[kept, layer]
     fields, places = details.reshape(-1, *details.shape[2:]), kept * details.shape[1] + layer
 
-    def compare(part: slice) -> tuple[Floats, Array]:
+    def compare(part: slice) -> Floats:
         correlations = np.empty(neighbours[part].shape, np.float32)
         pairs = places[part].repeat(_N_CANDIDATES), places[neighbours[part].ravel()]
         best_correlations(fields, *pairs, correlations.ravel())
-        return correlations, plain_share(fields[places[part]])
+        return correlations
 
     found = map_threads(compare, list(blocks(len(kept), 0, _PICTURES_A_TASK)), n_jobs)
-    correlations, plain = map(np.concatenate, zip(*found, strict=True))
+    correlations = np.concatenate(list(found))
     correlations[cosines == -np.inf] = 0
     # The baseline is the worst candidate's correlation, or the share of the picture that is plain.
     limits = np.maximum(
