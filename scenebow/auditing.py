@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from ._loops.arrays import Floats, Indices
-from ._neighbours.copies import first_copies, make_thumbnails
+from ._neighbours.copies import first_copies, make_thumbnails, with_trimmed_copies
 from ._neighbours.embedding import MOST_SAMPLED, PrincipalAxes, sample_of
 from ._neighbours.label_noise import N_COORDINATES
 from ._neighbours.spreading import N_COMPONENTS
@@ -98,7 +98,7 @@ def find_duplicates(
     check_running(n_jobs, verbose)
     features = None if model is None else _features_of(model, n_jobs, verbose)
     sources = list(iter_sources(X))
-    firsts, _ = _compare(sources, None, features, N_COMPONENTS, n_jobs, verbose)
+    firsts, _ = _compare(sources, features, N_COMPONENTS, n_jobs, verbose)
     groups: dict[int, list[int]] = {}
     for index, first in enumerate(firsts.tolist()):
         groups.setdefault(first, []).append(index)
@@ -128,7 +128,7 @@ def find_mislabelled(
     model : pipeline, optional
         Gives the rows to compare, by default as ``make_scene_classifier("fast")`` does. A last
         step that predicts is left out. The model is not changed: if it is unfitted, a copy is
-        fitted to `X`.
+        fitted to `X`, without the labels.
     n_jobs : int, optional
         Number of workers, as in scikit-learn. It replaces the model's own.
     verbose : bool, default=False
@@ -159,7 +159,7 @@ def find_mislabelled(
     classes, labels = np.unique(y, return_inverse=True)
     names = classes.tolist()
     require(len(names) > 1, "y", "labels of at least two classes", names)
-    firsts, points = _compare(sources, y, features, N_COORDINATES, n_jobs, verbose)
+    firsts, points = _compare(sources, features, N_COORDINATES, n_jobs, verbose)
     ranked = rank_suspects(points, labels, firsts, n_jobs, bar_title(verbose, "Judging"))
     return [
         Suspect(i, own_name(sources[i]) or f"picture {i}", names[labels[i]], names[other], doubt)
@@ -168,17 +168,18 @@ def find_mislabelled(
 
 
 def _compare(
-    sources: list[Source], y: Any, features: Any, width: int, n_jobs: int | None, verbose: bool
+    sources: list[Source], features: Any, width: int, n_jobs: int | None, verbose: bool
 ) -> tuple[Indices, Any]:
     """Each picture's first copy, and the principal coordinates of its row if there are rows."""
     # First, since this names an unreadable picture by its index in the whole.
-    title = bar_title(verbose, "Reading")
-    thumbnails, points = make_thumbnails(sources, features is not None, n_jobs, title), None
-    if features is not None:
-        with warnings.catch_warnings(action="ignore", category=BlankPictureWarning):
-            points = _points(features, sources, y, width)
-    leading = None if points is None else points[:, :N_COMPONENTS]
-    return first_copies(thumbnails, leading, n_jobs, bar_title(verbose, "Comparing")), points
+    thumbnails = make_thumbnails(sources, bool(features), n_jobs, bar_title(verbose, "Reading"))
+    firsts = first_copies(thumbnails, n_jobs, title := bar_title(verbose, "Comparing"))
+    if features is None:
+        return firsts, None
+    kept, places = np.unique(firsts, return_inverse=True)  # copies would bias the codebook
+    with warnings.catch_warnings(action="ignore", category=BlankPictureWarning):
+        points = _points(features, [sources[index] for index in kept], width)[places]
+    return with_trimmed_copies(thumbnails, firsts, points[:, :N_COMPONENTS], n_jobs, title), points
 
 
 def _features_of(model: Any, n_jobs: int | None, verbose: bool) -> ScenePipeline:
@@ -194,7 +195,7 @@ def _features_of(model: Any, n_jobs: int | None, verbose: bool) -> ScenePipeline
     return features
 
 
-def _points(features: ScenePipeline, sources: list[Source], y: Any, width: int) -> Floats:
+def _points(features: ScenePipeline, sources: list[Source], width: int) -> Floats:
     """The rows' principal coordinates. Of many pictures, a sample gives the axes."""
     chosen = np.arange(len(sources))
     if len(sources) > _MOST_HELD:
@@ -203,7 +204,7 @@ def _points(features: ScenePipeline, sources: list[Source], y: Any, width: int) 
     if all(map(_is_fitted, steps_of(features))):
         rows = features.transform(some)
     else:
-        rows = features.fit_transform(some, None if y is None else y[chosen])
+        rows = features.fit_transform(some)  # labels in the rows would vouch for themselves
     rows = _checked(rows)
     axes = PrincipalAxes.of(rows, width)
     if len(some) == len(sources):

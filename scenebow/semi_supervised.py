@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._loops.arrays import Array, Indices
+from ._neighbours.guessing import like_outliers
 from ._neighbours.semi_supervised import fit_semi_supervised
 from ._runtime.labels import fill_missing_labels
 from ._solvers.folds import merge_duplicates
@@ -19,7 +20,8 @@ class SemiSupervisedSVM(OneVsAllSVM):
     keeps no samples. If every sample has a label, it is the same as a `OneVsAllSVM`'s.
 
     The parameters and attributes are `OneVsAllSVM`'s. The classes' sizes, for ``class_weight``,
-    are those of the labelled samples, and ``score`` counts only labelled ones.
+    are those of the labelled samples, and ``score`` counts only labelled ones. Unlabelled
+    samples that are much like one of the ``outliers`` are left out.
 
     References
     ----------
@@ -45,6 +47,8 @@ class SemiSupervisedSVM(OneVsAllSVM):
         is_labelled = labels >= 0
         if is_labelled.all():
             return super()._train(X, labels, weights, outliers)
+        if outliers is not None and outliers.shape[0]:
+            weights = weights * ~like_outliers(X, is_labelled, outliers)
         if not weights[~is_labelled].any():
             kept = np.flatnonzero(is_labelled)
             return super()._train(X[kept], labels[kept], weights[kept], outliers)

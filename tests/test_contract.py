@@ -23,6 +23,7 @@ from scenebow import (
     NetworkTransformer,
     OneVsAllSVM,
     ScenePipeline,
+    SemiSupervisedSVM,
     TinyImageTransformer,
 )
 
@@ -30,7 +31,7 @@ PUBLIC = [getattr(scenebow, name) for name in scenebow.__all__]
 ESTIMATORS = [kind for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
 ESTIMATORS.remove(ScenePipeline)  # it holds others, and has tests of its own
 NETWORKS = (NetworkExtractor, NetworkTransformer)
-ON_ROWS = (IntersectionKernel, OneVsAllSVM)
+ON_ROWS = (IntersectionKernel, OneVsAllSVM, SemiSupervisedSVM)
 REQUIRED = {FunctionExtractor: {"function": tiles}}
 REQUIRED |= {
     kind: {"model": SMALL_NETWORK, "size": 64, "precision": "float32"} for kind in NETWORKS

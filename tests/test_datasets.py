@@ -11,7 +11,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from scenebow.datasets import _files, _scene15, fetch_scene15, load_image_folder, load_toy_scenes
+from scenebow.datasets import (
+    _files,
+    _scene15,
+    fetch_scene15,
+    list_pictures,
+    load_image_folder,
+    load_toy_scenes,
+)
 
 
 def touch(root, *names):
@@ -195,3 +202,17 @@ def test_fetch_says_where_to_put_the_file_and_then_uses_it(served, tmp_path):
         fetch_scene15(tmp_path / "home")
     by_hand.write_bytes(contents)
     assert len(fetch_scene15(tmp_path / "home").data) == 2
+
+
+def test_a_folder_without_classes(tmp_path):
+    for name in ("b.PNG", "sub/deeper/a.jpg", ".hidden.png", "notes.txt", "film.mp4"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "empty").mkdir()
+    with pytest.warns(UserWarning, match=r"Skipped 1 .*film\.mp4"):
+        found = list_pictures(tmp_path)
+    assert found.tolist() == [str(tmp_path / "b.PNG"), str(tmp_path / "sub/deeper/a.jpg")]
+    with pytest.raises(ValueError, match="no pictures"):
+        list_pictures(tmp_path / "empty")
+    with pytest.raises(FileNotFoundError):
+        list_pictures(tmp_path / "missing")

@@ -26,7 +26,8 @@ def measure_details(grey: Floats, out: Array) -> float:
     half = np.float32(total / (2 * side * side) + _ROUNDING_ERROR)
     for row in range(side):
         for column in range(side):
-            out[row, column] = 127 * mixed[row, column] / (abs(mixed[row, column]) + half)
+            value = mixed[row, column]
+            out[row, column] = 126 * value / (abs(value) + half) + np.sign(value)
             n_plain += abs(out[row, column]) <= 2
     return n_plain / (side * side)
 

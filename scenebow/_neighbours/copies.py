@@ -1,5 +1,6 @@
 """Grouping copies of a picture: neighbours are the candidates, and their details decide."""
 
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -20,8 +21,9 @@ from .search import find_neighbours, unit_length
 _N_CANDIDATES = 8
 # Different photographs correlate by up to 0.3, and most copies by over 0.9. A shared outline, such
 # as a microscope's circle, adds to both. So a copy must lie halfway between 1 and a baseline.
-_SURE_CORRELATION = 0.95
-_PICTURES_A_TASK = 256
+_HIGHEST_LIMIT = 0.95
+_CROWDED, _LEAST_FOR_SIGNS = 0.4, 0.75
+_PAIRS_A_TASK = 2048
 
 
 def make_thumbnails(
@@ -37,24 +39,30 @@ def make_thumbnails(
     return Thumbnail(*stacks)
 
 
-def first_copies(
-    thumbnails: Thumbnail, points: Floats | None, n_jobs: int | None, title: str | None
-) -> Indices:
-    """For each picture, the index of its first copy, which may be itself.
-
-    `points` stand for a model's rows. Their neighbours are compared inside their margins.
-    """
+def first_copies(thumbnails: Thumbnail, n_jobs: int | None, title: str | None) -> Indices:
+    """For each picture, the index of its first copy, which may be itself."""
     spectra = unit_length(thumbnails.spectrum)
-    views = [spectra - spectra.mean(axis=0), *([] if points is None else [points])]
     firsts = _first_of_each(thumbnails.digest.view("V32").ravel())
-    for layer, view in enumerate(views):
-        is_crowded = True
-        while is_crowded:  # more copies than candidates may each have found only some of the others
-            kept, places = np.unique(firsts, return_inverse=True)
-            groups = _join(thumbnails, layer, kept, view[kept], n_jobs, title)
-            firsts = _first_of_each(groups[places])
-            is_crowded = bool(np.bincount(groups).max() > _N_CANDIDATES // 2)
-    return firsts
+    return _merged(thumbnails, 0, firsts, spectra - spectra.mean(axis=0), n_jobs, title)
+
+
+def with_trimmed_copies(
+    thumbnails: Thumbnail, firsts: Indices, points: Floats, n_jobs: int | None, title: str | None
+) -> Indices:
+    """The same, after comparing the neighbours among `points` inside their margins too."""
+    return _merged(thumbnails, 1, firsts, points, n_jobs, title)
+
+
+def _merged(
+    thumbnails: Thumbnail, layer: int, firsts: Indices, points: Floats, n_jobs: Any, title: Any
+) -> Indices:
+    while True:
+        kept, places = np.unique(firsts, return_inverse=True)
+        groups = _join(thumbnails, layer, kept, points[kept], n_jobs, title)
+        firsts = _first_of_each(groups[places])
+        # Of many copies, each may have found only some of the others.
+        if np.bincount(groups).max() <= _N_CANDIDATES // 2:
+            return firsts
 
 
 def _first_of_each(groups: Array) -> Indices:
@@ -70,20 +78,26 @@ def _join(
     details, plain = thumbnails.details, thumbnails.plain[kept, layer]
     fields, places = details.reshape(-1, *details.shape[2:]), kept * details.shape[1] + layer
 
-    def compare(part: slice) -> Floats:
-        correlations = np.empty(neighbours[part].shape, np.float32)
-        pairs = places[part].repeat(_N_CANDIDATES), places[neighbours[part].ravel()]
-        best_correlations(fields, *pairs, correlations.ravel())
-        return correlations
-
-    found = map_threads(compare, list(blocks(len(kept), 0, _PICTURES_A_TASK)), n_jobs)
-    correlations = np.concatenate(list(found))
-    correlations[cosines == -np.inf] = 0
+    pairs = np.array([places.repeat(_N_CANDIDATES), places[neighbours.ravel()]])
+    correlations = _correlations(fields, pairs, n_jobs).reshape(cosines.shape) * (cosines > -np.inf)
     # The baseline is the worst candidate's correlation, or the share of the picture that is plain.
-    limits = np.maximum(
-        ((1 + correlations.min(axis=1)) / 2).clip(max=_SURE_CORRELATION), (1 + plain) / 2
-    )
+    baselines, for_plain = correlations.min(axis=1), (1 + plain) / 2
+    limits = np.maximum(((1 + baselines) / 2).clip(max=_HIGHEST_LIMIT), for_plain)
     is_copy = correlations >= (limits[:, None] + limits[neighbours]) / 2
-    pairs = np.nonzero(is_copy)[0], neighbours[is_copy]
-    edges = sparse.coo_array((is_copy[is_copy], pairs), (len(kept), len(kept)))
+    is_unsure = is_copy & (np.maximum(baselines[:, None], baselines[neighbours]) > _CROWDED)
+    if is_unsure.any():  # many copies, or faint things in one strong outline: only signs can tell
+        signs = _correlations(np.sign(fields), pairs[:, is_unsure.ravel()], n_jobs)
+        is_copy[is_unsure] = signs >= for_plain[is_unsure.nonzero()[0]].clip(_LEAST_FOR_SIGNS)
+    ends = np.nonzero(is_copy)[0], neighbours[is_copy]
+    edges = sparse.coo_array((is_copy[is_copy], ends), (len(kept), len(kept)))
     return connected_components(edges, directed=False)[1]
+
+
+def _correlations(fields: Array, pairs: Indices, n_jobs: int | None) -> Floats:
+    (firsts, seconds), found = np.ascontiguousarray(pairs), np.empty(pairs.shape[1], np.float32)
+
+    def compare(part: slice) -> None:
+        best_correlations(fields, firsts[part], seconds[part], found[part])
+
+    deque(map_threads(compare, list(blocks(len(found), 0, _PAIRS_A_TASK)), n_jobs), 0)
+    return found

@@ -1,20 +1,32 @@
 """Pseudo-labels for unlabelled rows, from label spreading and the labelled rows' own SVM."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
 from .._loops.arrays import Array, Indices
 from .._solvers.calibration import by_class
 from .._solvers.folds import balanced
 from .._solvers.linear_svm import Trainer
+from .._solvers.rows import CentredRows
 from .._solvers.validation import Validation
 from .spreading import spread
 
 _LABEL_WEIGHT = 5  # of a labelled row, beside a typical guess
 _TEACHER_WEIGHT, _HALFWAY = 0.5, 8  # of its logits; half of that at 8 labels a class
 _LEAST_REACH = 0.01  # of the mean. A row that less reaches is unlike all labelled ones.
+_OUTLIER_SLACK = 0.25  # of the way from the labelled rows' highest cosine to 1
+
+
+class Guesses(NamedTuple):
+    """What the guesses for one set of known labels came to."""
+
+    trainer: Trainer  # of the labels and the guesses
+    teacher_scores: Array  # of the rows that the teacher did not see
+    spread_labels: Indices  # by the graph alone
+    purity: float  # the mean share that the leading class has in a spread label
 
 
 class Guesser:
@@ -34,12 +46,8 @@ class Guesser:
         self.labels_a_class = float(np.exp(np.log(sizes[sizes > 0]).mean()))
         self._n_classes = len(sizes)
 
-    def student_without(self, fold: Indices) -> tuple[Trainer, Array, float]:
-        """Guess as if these rows had no labels.
-
-        Return a trainer of labels and guesses, the teacher's scores of the rows that it did not
-        see, and the mean share that the leading class has in a spread label.
-        """
+    def without(self, fold: Indices) -> Guesses:
+        """Guess as if these rows had no labels."""
         teacher, (lam, _, calibration) = self.teacher, self.validation
         known = teacher.weights.copy()
         known[fold] = 0
@@ -59,4 +67,19 @@ class Guesser:
         trust *= self._unlabelled_weights * is_guessed.sum() / (trust.sum() or 1)
         labels = np.where(is_guessed, logits.argmax(axis=1), teacher.labels)
         weights = balanced(labels, trust + _LABEL_WEIGHT * known)
-        return teacher.relabelled(labels, weights), scores, float(purity)
+        return Guesses(
+            teacher.relabelled(labels, weights), scores, shares.argmax(axis=1), float(purity)
+        )
+
+
+def like_outliers(X: Any, is_labelled: Array, outliers: Any) -> Array:
+    """Which rows are far nearer to an outlier than any labelled row is. They need no guess."""
+    rows = CentredRows.of(
+        sparse.csr_array(X) if sparse.issparse(X) else X, is_labelled / is_labelled.sum()
+    )
+    directions = CentredRows(outliers, rows.mean).take(slice(None))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-300)
+    products = rows.scores(np.c_[directions, np.zeros(len(directions))]).max(axis=0)
+    cosines = products / np.sqrt(rows.squared_norms()).clip(1e-300)
+    highest = min(max(cosines[is_labelled].max(), 0), 1)
+    return (cosines > highest + _OUTLIER_SLACK * (1 - highest)) & ~is_labelled

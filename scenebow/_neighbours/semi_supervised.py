@@ -27,6 +27,8 @@ from .spreading import N_COMPONENTS, neighbour_graph
 _MOST_GUESSED, _GUESSED_A_CLASS = 5000, 30  # the student's rows; the graph has all the others too
 # The prior on the student's and the teacher's weights, which was measured on the presets' rows.
 _TEACHER_SHARE, _HALFWAY = 0.6, 4  # half of that share at this many held-out labels a class
+_SKILL_RATIOS = 0.6, 0.85  # the graph's right answers over the teacher's, beyond chance
+_PSEUDO_COUNT = 3
 _LOG_SCALES = np.array([0.3, 0.6])
 _GAIN_A_LOG_ODDS = 0.25  # the student's weight, if no label can be held out
 _NO_ROWS = np.empty(0, np.int64)
@@ -62,16 +64,17 @@ def fit_semi_supervised(
 
 def _fit_both(guesser: Guesser, lams: Callable[[float], list[float]], title: str | None) -> Model:
     teacher, (teacher_lam, labelled_folds, taught) = guesser.teacher, guesser.validation
-    student, _, purity = guesser.student_without(_NO_ROWS)
+    student, *_, purity = guesser.without(_NO_ROWS)
     choices = lams(student.scale_lam)
     lam = student.scale_lam if choices[1:] else choices[0]  # guesses are noisy labels
     guessed_folds = held_out_folds(student.labels, student.weights * (teacher.weights == 0))
     folds = [np.union1d(*f) for f in zip_longest(labelled_folds, guessed_folds, fillvalue=_NO_ROWS)]
-    by_student, by_teacher = [], [taught.held_out_scores[:0]]
+    by_student, by_teacher, by_graph = [], [taught.held_out_scores[:0]], []
     for fold in with_progress(folds, len(folds), title, " folds"):
-        trainer, scores, _ = guesser.student_without(fold)
+        trainer, scores, spread_labels, _ = guesser.without(fold)
         by_student.append(trainer.held_out_scores(lam, fold))
         by_teacher.append(scores[fold])
+        by_graph.append(spread_labels[fold])
     with single_threaded_blas():
         learned = fit_calibration(student, lam, folds, by_student)
     scores = np.array([learned.applied_to(learned.held_out_scores), np.vstack(by_teacher)])
@@ -81,7 +84,9 @@ def _fit_both(guesser: Guesser, lams: Callable[[float], list[float]], title: str
         counts = held_out_weights(labelled_folds, teacher.labels, teacher.weights)[held]
         logits = [gain * by_class(s[counts > 0]) for gain, s in zip(gains, scores, strict=True)]
         known = teacher.labels[held][counts > 0], counts[counts > 0]
-        gains *= _fit_weights(np.array(logits), *known, guesser.labels_a_class)
+        answers = np.concatenate(by_graph)[counts > 0], logits[1].argmax(axis=1)
+        share = _prior_share(guesser.labels_a_class, answers, *known)
+        gains *= _fit_weights(np.array(logits), *known, share)
     else:
         odds = logit(min(purity, 0.99)) + np.log(np.count_nonzero(teacher.weights) - 1)
         gains *= np.clip(_GAIN_A_LOG_ODDS * odds, 0.1, 1), 0
@@ -94,10 +99,18 @@ def _fit_both(guesser: Guesser, lams: Callable[[float], list[float]], title: str
     return Model(fit, lam, float(1 / gains.sum()), trainer, folds, scores, priors)
 
 
-def _fit_weights(logits: Array, labels: Indices, counts: Array, labels_a_class: float) -> Array:
+def _prior_share(labels_a_class: float, answers: Any, labels: Indices, counts: Array) -> float:
+    """The student's weight a priori. It falls to nothing if neighbours seldom share a class."""
+    chance = 1 / len(np.unique(labels))
+    graph, teacher = (max(counts @ ((each == labels) - chance), 0) for each in answers)
+    trust = np.interp((graph + _PSEUDO_COUNT) / (teacher + _PSEUDO_COUNT), _SKILL_RATIOS, (0, 1))
+    share = 1 - _TEACHER_SHARE * (labels_a_class - 1) / (labels_a_class - 1 + _HALFWAY)
+    return float(np.clip(trust * share, 0.02, 0.98))
+
+
+def _fit_weights(logits: Array, labels: Indices, counts: Array, share: float) -> Array:
     """The maximum a posteriori weights of the student's and the teacher's held-out `logits`."""
-    share = 0.02 + _TEACHER_SHARE * (labels_a_class - 1) / (labels_a_class - 1 + _HALFWAY)
-    prior, smoothing = np.log([1 - share, share]), 1 / (counts.sum() + 2)
+    prior, smoothing = np.log([share, 1 - share]), 1 / (counts.sum() + 2)
     is_present = np.bincount(labels, minlength=logits.shape[2]) > 0
     targets = np.tile(smoothing * is_present / is_present.sum(), (len(labels), 1))
     targets[np.arange(len(labels)), labels] += 1 - smoothing
