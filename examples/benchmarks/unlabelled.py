@@ -11,13 +11,13 @@ from sklearn.preprocessing import normalize
 
 from scenebow import make_scene_classifier
 
-POOLS = {"scene15": (140, 5), "sun8": (70, 10), "aerial7": (70, 10)}  # pictures a class; splits
+POOLS = {"scene15": 140, "sun8": 70, "aerial7": 70}  # pictures a class; the others are for testing
 LABELS = (1, 3, 10, 50)
 
 
 def encoded_splits(data, name, preset):
     """A seed, and (rows, y) for the pool and for testing."""
-    for seed, (X, y), (X_test, y_test) in splits(*getattr(data, name), *POOLS[name]):
+    for seed, (X, y), (X_test, y_test) in splits(*getattr(data, name), POOLS[name]):
         features = make_scene_classifier(preset, -1, seed)[:-1]
         yield seed, (features.fit_transform(X), y), (features.transform(X_test), y_test)
 
