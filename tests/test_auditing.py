@@ -91,7 +91,7 @@ def test_a_wrong_label_heads_the_list_though_its_copies_agree(toy_files, capsys)
     assert table["index"].tolist() == [0, 36, 37, 38]
     assert found[0][1:4] == (X[0], "coffee", "brick")
     assert found[1].name == "picture 36"
-    assert 0.5 < found[0].probability < 1
+    assert found[0] == find_mislabelled(X, ["coffee", *y[1:]])[0]
 
 
 def test_one_file_in_two_classes_comes_first(toy):

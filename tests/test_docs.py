@@ -3,6 +3,7 @@
 import csv
 import re
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def scenes(toy, tmp_path, monkeypatch):
     for index, (picture, label) in enumerate(zip(*toy, strict=True)):
         Path("scenes", label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture).save(f"scenes/{label}/{index}.png")
+    shutil.copytree("scenes", "unsorted")
     Image.fromarray(toy[0][0]).save("holiday.jpg")
 
 
