@@ -11,9 +11,9 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from ._extraction.extractor import Extractor
 from ._loops.arrays import Floats, Indices
 from ._neighbours.copies import first_copies, make_thumbnails, with_trimmed_copies
-from ._neighbours.embedding import MOST_SAMPLED, PrincipalAxes, sample_of
 from ._neighbours.label_noise import N_COORDINATES
 from ._neighbours.spreading import N_COMPONENTS
 from ._neighbours.suspects import rank_suspects
@@ -21,9 +21,10 @@ from ._pictures.collection import iter_sources
 from ._pictures.errors import own_name
 from ._pictures.sources import PictureLike, Source
 from ._runtime.checks import check_running, require
-from ._runtime.labels import check_labels
+from ._runtime.labels import check_labels, warn_of_lookalikes
 from ._runtime.pipelines import steps_of
 from ._runtime.progress import bar_title
+from ._solvers.embedding import MOST_SAMPLED, PrincipalAxes, sample_of
 from ._transformers.base import RowTransformer
 from ._transformers.stages import Stages
 from .exceptions import BlankPictureWarning
@@ -153,11 +154,12 @@ def find_mislabelled(
     model = make_scene_classifier("fast", random_state=0) if model is None else model
     features, sources = _features_of(model, n_jobs, verbose), list(iter_sources(X))
     check_labels(y)
-    y = column_or_1d(y)
+    y = np.array(column_or_1d(y).tolist())  # numbers may come as objects
     check_classification_targets(y)
     check_consistent_length(sources, y)
     classes, labels = np.unique(y, return_inverse=True)
     names = classes.tolist()
+    warn_of_lookalikes(classes)
     require(len(names) > 1, "y", "labels of at least two classes", names)
     firsts, points = _compare(sources, features, N_COORDINATES, n_jobs, verbose)
     ranked = rank_suspects(points, labels, firsts, n_jobs, bar_title(verbose, "Judging"))
@@ -172,7 +174,9 @@ def _compare(
 ) -> tuple[Indices, Any]:
     """Each picture's first copy, and the principal coordinates of its row if there are rows."""
     # First, since this names an unreadable picture by its index in the whole.
-    thumbnails = make_thumbnails(sources, bool(features), n_jobs, bar_title(verbose, "Reading"))
+    thumbnails = make_thumbnails(
+        sources, features is not None, n_jobs, bar_title(verbose, "Reading")
+    )
     firsts = first_copies(thumbnails, n_jobs, title := bar_title(verbose, "Comparing"))
     if features is None:
         return firsts, None
@@ -187,6 +191,7 @@ def _features_of(model: Any, n_jobs: int | None, verbose: bool) -> ScenePipeline
     steps = steps_of(model)
     steps = steps[:-1] if steps and hasattr(steps[-1], "predict") else steps
     valid = bool(steps) and all(hasattr(step, "transform") for step in steps)
+    valid = valid and not isinstance(steps[-1], Extractor)
     require(valid, "model", "a pipeline from pictures to rows or labels, such as a preset", model)
     features = ScenePipeline([(f"step{i}", copy.deepcopy(step)) for i, step in enumerate(steps)])
     for step in features._estimators():

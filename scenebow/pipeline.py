@@ -182,11 +182,16 @@ class ScenePipeline(Estimator, Pipeline):
         with restored_on_failure(self, *self._estimators()):
             yield X, y
 
-    def _outlier_param(self) -> dict[str, Any]:
-        """The probes' rows are made when the SVM asks, since only then are the steps fitted."""
+    def _last_step(self) -> tuple[str, Any]:
+        """The last step inside any inner pipelines, after the prefix of its parameters."""
         prefix, last = "", self
         while isinstance(last, Pipeline) and last.steps:
             prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        return prefix, last
+
+    def _outlier_param(self) -> dict[str, Any]:
+        """The probes' rows are made when the SVM asks, since only then are the steps fitted."""
+        prefix, last = self._last_step()
         if not (isinstance(last, OneVsAllSVM) and last.novelty and _takes_pictures(self)):
             return {}
         if get_config()["enable_metadata_routing"]:
@@ -212,14 +217,14 @@ class ScenePipeline(Estimator, Pipeline):
                 estimator._check_params()
 
     def _checked_labels(self, X: Any, y: Any, params: dict[str, Any]) -> Any:
-        """The labels. All that the last step takes as missing are None, so that others know."""
+        """The labels. An encoder that reads them gets None for all that are missing."""
         if not (self.steps and is_classifier(self)):
             return y
         if y is None:
             raise ValueError("A classifier requires y to be passed, but the target y is None.")
         if isinstance(X, Sized) and not isinstance(X, str | bytes):
             check_consistent_length(X, y)
-        name, classifier = self.steps[-1]
+        prefix, classifier = self._last_step()
         if not isinstance(classifier, OneVsAllSVM):
             check_labels(y, allow_columns=True)
             if np.ndim(y) == 1:
@@ -227,5 +232,7 @@ class ScenePipeline(Estimator, Pipeline):
             return y
         filled, is_missing = classifier._read_labels(y)
         filled = column_or_1d(filled)
-        classifier._check_targets(filled, is_missing, params.get(f"{name}__sample_weight"))
-        return y if is_missing is None else np.where(is_missing, None, filled.astype(object))
+        classifier._check_targets(filled, is_missing, params.get(f"{prefix}sample_weight"))
+        if is_missing is None or not any(getattr(s, "nuisance", 0) for s in self._estimators()):
+            return y
+        return np.where(is_missing, None, filled.astype(object))

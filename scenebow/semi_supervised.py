@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._loops.arrays import Array, Indices
-from ._neighbours.guessing import like_outliers
+from ._neighbours.guessing import equal_to_labelled, like_outliers
 from ._neighbours.semi_supervised import fit_semi_supervised
 from ._runtime.labels import fill_missing_labels
 from ._solvers.folds import merge_duplicates
@@ -21,7 +21,7 @@ class SemiSupervisedSVM(OneVsAllSVM):
 
     The parameters and attributes are `OneVsAllSVM`'s. The classes' sizes, for ``class_weight``,
     are those of the labelled samples, and ``score`` counts only labelled ones. Unlabelled
-    samples that are much like one of the ``outliers`` are left out.
+    samples that repeat a labelled one, or are much like one of the ``outliers``, are left out.
 
     References
     ----------
@@ -43,15 +43,22 @@ class SemiSupervisedSVM(OneVsAllSVM):
     def _read_labels(self, y: Any) -> tuple[Any, Array | None]:
         return fill_missing_labels(y)
 
+    def _with_class_weights(self, classes: Array, labels: Indices, weights: Array) -> Array:
+        if len(classes) < 2:
+            raise ValueError("y has only one class, since None, NaN and -1 all mean no label here.")
+        return super()._with_class_weights(classes, labels, weights)
+
     def _train(self, X: Any, labels: Indices, weights: Array, outliers: Any) -> bool:
         is_labelled = labels >= 0
         if is_labelled.all():
             return super()._train(X, labels, weights, outliers)
+        weights = weights * ~equal_to_labelled(X, is_labelled)
         if outliers is not None and outliers.shape[0]:
             weights = weights * ~like_outliers(X, is_labelled, outliers)
         if not weights[~is_labelled].any():
             kept = np.flatnonzero(is_labelled)
             return super()._train(X[kept], labels[kept], weights[kept], outliers)
         weights = merge_duplicates(X, labels, weights)
-        X, model = fit_semi_supervised(X, labels, weights, self._settings(), self._lams)
-        return self._adopt(model, X, outliers)
+        fixed_lam = None if isinstance(self.lam, str) else float(self.lam)
+        model = fit_semi_supervised(X, labels, weights, self._settings(), self._lams, fixed_lam)
+        return self._adopt(model, outliers)

@@ -1,6 +1,7 @@
 """One linear support vector machine for each class."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -24,13 +25,14 @@ from ._runtime.checks import (
     require,
 )
 from ._runtime.estimator import Estimator, restored_on_failure
-from ._runtime.labels import check_labels, warn_of_lookalikes, warn_of_unknown
+from ._runtime.labels import LEARN_FROM_THEM, check_labels, warn_of_lookalikes, warn_of_unknown
 from ._runtime.progress import bar_title
 from ._solvers.calibration import log_probabilities
 from ._solvers.familiarity import Familiarity, fit_familiarity
 from ._solvers.folds import balanced, merge_duplicates
 from ._solvers.format2_familiarity import FORMAT2_ATTRIBUTES, format2_scores
-from ._solvers.linear_svm import Settings, Trainer
+from ._solvers.linear_svm import LocalTrainer
+from ._solvers.trainer import Settings
 from ._solvers.validation import AUTO_LAMS, Model, fit_validated
 
 _FLOATS = [np.float64, np.float32]
@@ -182,22 +184,26 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
     def _train(self, X: Any, labels: Indices, weights: Array, outliers: Any) -> bool:
         """Set the fitted attributes, and return whether the solver converged."""
-        calibrates = self.probability or self.class_weight is not None
-        if not (calibrates or self.novelty or self.lam == "auto"):
-            trainer = Trainer(X, labels, weights, self._settings())
-            (self.lam_,) = self._lams(trainer.scale_lam)
+        corrects = self.probability or self.class_weight is not None
+        validates = corrects or self.novelty or self.lam == "auto"
+        with self._trainer(X, labels, weights, validates) as trainer:
+            lams, title = self._lams(trainer.scale_lam), bar_title(self.verbose, "Validating")
+            if validates:
+                return self._adopt(fit_validated(trainer, lams, corrects, title), outliers)
+            (self.lam_,) = lams
             self.coef_, self.intercept_, self.n_iter_, converged = trainer.fit(self.lam_)
             return converged
-        trainer = Trainer(X, labels, merge_duplicates(X, labels, weights), self._settings())
-        lams, title = self._lams(trainer.scale_lam), bar_title(self.verbose, "Validating")
-        return self._adopt(fit_validated(trainer, lams, calibrates, title), X, outliers)
 
-    def _adopt(self, model: Model, X: Any, outliers: Any) -> bool:
+    def _trainer(self, X: Any, labels: Indices, weights: Array, merges: bool) -> Any:
+        weights = merge_duplicates(X, labels, weights) if merges else weights
+        return nullcontext(LocalTrainer(X, labels, weights, self._settings()))
+
+    def _adopt(self, model: Model, outliers: Any) -> bool:
         self.lam_, (self.coef_, self.intercept_, self.n_iter_, converged) = model.lam, model.fit
         if self.probability:
             self.temperature_ = model.temperature
         if self.novelty:
-            self.familiarity_ = fit_familiarity(X, model, outliers)._asdict()
+            self.familiarity_ = fit_familiarity(model, outliers)._asdict()
             self.outliers_ = self.familiarity_["outliers"]
             self.offset_ = 0.0 if model.folds else -np.inf
         return converged
@@ -229,7 +235,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
     def _read_labels(self, y: Any) -> tuple[Any, Array | None]:
         """The labels, and which samples lack theirs, or None if all have one."""
-        check_labels(y)
+        check_labels(y, advice=LEARN_FROM_THEM)
         return y, None
 
     def _check_targets(

@@ -67,6 +67,21 @@ def test_a_shared_outline_joins_nothing(side):
     assert find_duplicates([*X, X[7][:, ::-1]]) == [[7, 40]]
 
 
+@pytest.mark.parametrize("count", [2, 5, 20])
+def test_other_things_before_one_background_are_no_copies(count):
+    background, *things = pictures(30)
+    frames = [background.copy() for _ in range(count)]
+    for index, frame in enumerate(frames):
+        frame.paste(things[index].resize((60, 60)), (5 * index, 40))
+    assert find_duplicates([*frames, *things, COPIES["all four"](frames[0])]) == [[0, count + 29]]
+
+
+@pytest.mark.parametrize("side", [1, 2, 4, 8])
+def test_tiny_pictures_are_joined_only_if_equal(side):
+    X = list(np.random.default_rng(0).random((60, side, side)))
+    assert find_duplicates([*X, X[3]]) == [[3, 60]]
+
+
 def test_the_held_out_ridge_is_a_fit_without_each_row():
     random = np.random.default_rng(0)
     points, targets = random.random((2, 12, 3), np.float32)
@@ -109,6 +124,11 @@ def test_tiny_classes_are_not_suspect(toy, count):
     assert find_mislabelled(X[few], y[few]) == []
 
 
+def test_a_mistyped_class_is_named(toy):
+    with pytest.warns(UserWarning, match="Brick"):
+        find_mislabelled(toy[0], ["Brick", *toy[1][1:]], features("tiny"))
+
+
 def test_only_copies_in_different_classes(toy):
     assert [s.probability for s in find_mislabelled([toy[0][0]] * 2, [0, 1])] == [1]
 
@@ -139,6 +159,7 @@ def test_bad_input_is_named(toy):
         ((X, ["a"] * len(X)), "at least two classes"),
         ((X, [None, *y[1:]]), "index 0"),
         ((X, y, "fast"), "model must be"),
+        ((X, y, features("words")[0]), "model must be"),
         ((X, y, OneVsAllSVM()), "model must be"),
         (([*X[1:], b"no picture"], y), "index 35"),
     ]:

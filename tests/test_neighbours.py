@@ -11,8 +11,8 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
 from scenebow._loops.matching import best_correlations, measure_details
-from scenebow._neighbours.embedding import PrincipalAxes
 from scenebow._neighbours.search import find_neighbours
+from scenebow._solvers.embedding import PrincipalAxes
 
 
 def exact(points, queries, count):
@@ -62,6 +62,9 @@ def test_details_match_under_every_symmetry(side):
     fields, found = np.empty((9, side - 1, side - 1), np.int8), np.empty(9, np.float32)
     for picture, field in zip(pictures, fields, strict=True):
         measure_details(picture.copy(), field)
-    best_correlations(fields, np.zeros(9, int), np.arange(9), found)
+    best_correlations(
+        fields, np.zeros(9, int), np.arange(9), found, is_patched := np.empty(9, bool)
+    )
+    assert not is_patched[:8].any()
     assert_allclose(found[:8], 1, atol=1e-3)
     assert found[8] < (0.2 if side > 3 else 0.99)

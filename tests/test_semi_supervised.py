@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from strangers import noise
 from support import texture
 
-from scenebow import OneVsAllSVM, SemiSupervisedSVM, explain, make_scene_classifier
+from scenebow import OneVsAllSVM, ScenePipeline, SemiSupervisedSVM, explain, make_scene_classifier
 from scenebow._neighbours import semi_supervised
 from scenebow.datasets import load_image_folder
 
@@ -76,6 +76,7 @@ def test_without_the_option_minus_one_is_a_class_and_the_error_names_it():
         ([None] * 3, "no labels at all"),
         (["a", None, -1], "only one class"),
         (np.array(["coast", "forest", "None"]), r"astype\(object\)"),
+        (np.array(["cat", "dog", None], "U3"), "'Non'"),
     ],
 )
 def test_bad_labels_are_refused_before_any_picture_is_read(labels, message):
@@ -88,6 +89,25 @@ def test_with_all_labels_or_weightless_others_it_is_the_plain_svm():
     assert_array_equal(SemiSupervisedSVM().fit(X[:50], y[:50]).coef_, expected)
     weights = np.arange(len(y)) < 50
     assert_array_equal(SemiSupervisedSVM().fit(X, hidden(y, 50), weights).coef_, expected)
+
+
+def test_unlabelled_copies_of_labelled_samples_change_nothing():
+    expected = SemiSupervisedSVM(probability=True).fit(X, hidden(y, 30)).predict_proba(X_TEST)
+    model = SemiSupervisedSVM(probability=True).fit(np.r_[X, X[:30]], hidden([*y, *y[:30]], 30))
+    assert abs(model.predict_proba(X_TEST) - expected).max() < 0.05
+
+
+def test_one_more_label_hardly_moves_the_confidence():
+    models = (SemiSupervisedSVM(probability=True).fit(X, hidden(y, count)) for count in (10, 11))
+    before, after = (model.predict_proba(X_TEST).max(axis=1).mean() for model in models)
+    assert abs(after - before) < 0.05
+
+
+def test_inside_an_inner_pipeline():
+    model = ScenePipeline(
+        [("scale", StandardScaler()), ("rest", make_pipeline(SemiSupervisedSVM()))]
+    )
+    assert model.fit(X, hidden(y, 30)).score(X_TEST, Y_TEST) > 0.7
 
 
 def test_clusters_that_cut_across_the_classes_do_no_harm():

@@ -13,7 +13,8 @@ from training_sets import uneven_splits, with_wrong_labels
 from scenebow import OneVsAllSVM, explain, make_scene_classifier
 from scenebow._solvers.calibration import _LogitModel
 from scenebow._solvers.folds import held_out_folds
-from scenebow._solvers.linear_svm import Settings, Trainer
+from scenebow._solvers.linear_svm import LocalTrainer
+from scenebow._solvers.trainer import Settings
 from scenebow.datasets import load_image_folder
 
 
@@ -79,7 +80,7 @@ def test_the_calibrations_gradient():
     random, labels = np.random.default_rng(0), np.repeat(range(4), [1, 3, 8, 20])
     weights = random.uniform(0.5, 2, len(labels))
     folds = held_out_folds(labels, weights)
-    trainer = Trainer(np.eye(len(labels)), labels, weights, Settings(True, 1e-3, 9, 1, None))
+    trainer = LocalTrainer(np.eye(len(labels)), labels, weights, Settings(True, 1e-3, 9, 1, None))
     model = _LogitModel(trainer, 0.01, folds, [random.normal(size=(len(f), 4)) for f in folds])
     at = np.array([0.5, 0.2, 1, 0.7])
     assert_allclose(model.loss(at)[1], approx_fprime(at, lambda p: model.loss(p)[0]), atol=1e-4)

@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 from .._loops.arrays import Array, Indices
 from .._solvers.calibration import by_class
-from .._solvers.folds import balanced
-from .._solvers.linear_svm import Trainer
+from .._solvers.folds import balanced, first_equal_rows
+from .._solvers.linear_svm import LocalTrainer
 from .._solvers.rows import CentredRows
 from .._solvers.validation import Validation
 from .spreading import spread
@@ -23,7 +23,7 @@ _OUTLIER_SLACK = 0.25  # of the way from the labelled rows' highest cosine to 1
 class Guesses(NamedTuple):
     """What the guesses for one set of known labels came to."""
 
-    trainer: Trainer  # of the labels and the guesses
+    trainer: LocalTrainer  # of the labels and the guesses
     teacher_scores: Array  # of the rows that the teacher did not see
     spread_labels: Indices  # by the graph alone
     purity: float  # the mean share that the leading class has in a spread label
@@ -34,7 +34,7 @@ class Guesser:
 
     def __init__(
         self,
-        teacher: Trainer,
+        teacher: LocalTrainer,
         validation: Validation,
         unlabelled_weights: Array,
         graph: Any,
@@ -43,24 +43,24 @@ class Guesser:
         self.teacher, self.validation = teacher, validation
         self._unlabelled_weights, self._graph, self._nodes = unlabelled_weights, graph, nodes
         sizes = np.bincount(teacher.labels, teacher.weights > 0)
-        self.labels_a_class = float(np.exp(np.log(sizes[sizes > 0]).mean()))
-        self._n_classes = len(sizes)
+        self.sizes, self._n_classes = sizes[sizes > 0], len(sizes)  # the numbers of labels
 
     def without(self, fold: Indices) -> Guesses:
         """Guess as if these rows had no labels."""
         teacher, (lam, _, calibration) = self.teacher, self.validation
         known = teacher.weights.copy()
         known[fold] = 0
-        seeds, others = np.flatnonzero(known), np.flatnonzero(known == 0)
+        seeds, others = np.flatnonzero(known), np.flatnonzero(known == 0)  # and the unlabelled
         scores = np.zeros((len(known), len(calibration.scales)))
         scores[others] = calibration.applied_to(teacher.held_out_scores(lam, others))
         given = self._nodes[seeds], teacher.labels[seeds], known[seeds]
-        shares = spread(self._graph, *given, self._n_classes)
-        least_reach, shares = _LEAST_REACH * shares.sum() / len(shares), shares[self._nodes]
+        everywhere = spread(self._graph, *given, self._n_classes)
+        shares, least_reach = everywhere[self._nodes], _LEAST_REACH * everywhere.sum(axis=1).mean()
         is_guessed = (self._unlabelled_weights > 0) & (shares.sum(axis=1) >= least_reach)
         logits = np.log(shares.clip(1e-30), dtype=np.float64)
         purity = softmax(logits[is_guessed], axis=1).max(axis=1).mean() if is_guessed.any() else 1
-        weight = _TEACHER_WEIGHT * self.labels_a_class / (self.labels_a_class + _HALFWAY)
+        typical_size = np.exp(np.log(self.sizes).mean())
+        weight = _TEACHER_WEIGHT * typical_size / (typical_size + _HALFWAY)
         logits += weight * by_class(scores) / calibration.temperature
         second, first = np.partition(softmax(logits, axis=1), -2)[:, -2:].T
         trust = np.sqrt(first - second) * is_guessed
@@ -70,6 +70,12 @@ class Guesser:
         return Guesses(
             teacher.relabelled(labels, weights), scores, shares.argmax(axis=1), float(purity)
         )
+
+
+def equal_to_labelled(X: Any, is_labelled: Array) -> Array:
+    """Which unlabelled rows repeat a labelled one. A held-out row must leave no copy behind."""
+    firsts = first_equal_rows(X, np.zeros(X.shape[0], np.int64), np.arange(X.shape[0]))
+    return np.isin(firsts, firsts[is_labelled]) & ~is_labelled
 
 
 def like_outliers(X: Any, is_labelled: Array, outliers: Any) -> Array:

@@ -14,7 +14,7 @@ from scipy.special import expit, logit, softmax
 from .._codebooks.words import blocks
 from .._loops.arrays import Array, Floats, Indices
 from .._runtime.threads import single_threaded_blas
-from .embedding import sample_of
+from .._solvers.embedding import sample_of
 from .spreading import N_COMPONENTS, neighbour_graph
 
 N_COORDINATES = 512

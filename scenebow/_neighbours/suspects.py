@@ -23,13 +23,18 @@ def rank_suspects(
     n_classes = int(labels.max()) + 1
     found = judge_labels(points[kept], labels[kept], is_agreed, n_classes, n_jobs, title)
     doubts, suggested = found.doubts(rows, labels), found.probabilities.argmax(axis=1)[rows]
-    # Nothing can vouch for a class's only picture.
+    # Few pictures show little of their class, and its only one cannot be judged at all.
     n_others = np.bincount(labels[kept], is_agreed, n_classes)[labels] - is_agreed[rows]
-    is_suspect = (doubts > _LEAST_DOUBT) & (suggested != labels) & (n_others > 0)
-    by_support = np.lexsort((-found.probabilities[rows, labels], rows))
-    likeliest = labels[by_support[np.searchsorted(rows[by_support], rows)]]
+    is_suspect = (doubts > np.maximum(_LEAST_DOUBT, 1 / (1 + n_others))) & (suggested != labels)
+    likeliest = labels[_best_of_each_group(rows, found.probabilities[rows, labels])]
     is_contradicted = labels != likeliest
     doubts[is_contradicted], suggested[is_contradicted] = 1, likeliest[is_contradicted]
     order = np.lexsort((-doubts, ~is_contradicted))
     order = order[(is_suspect | is_contradicted)[order]]
     return list(zip(*(a.tolist() for a in (order, suggested[order], doubts[order])), strict=True))
+
+
+def _best_of_each_group(groups: Indices, values: Floats) -> Indices:
+    """For each member, the index of its group's member with the highest value."""
+    order = np.lexsort((-values, groups))
+    return order[np.searchsorted(groups[order], groups)]

@@ -72,8 +72,9 @@ def as_iterable(X: Any) -> Iterable[Any]:
     if is_picture_object(X):
         raise ValueError(
             f"X is a single picture or folder ({name_of(X)}), not a list. Pass [X] for one "
-            "picture. Label a folder with scenebow.label_pictures, or list one that has a "
-            "sub-folder for each class with scenebow.datasets.load_image_folder."
+            "picture. Label a folder with scenebow.label_pictures, or list it with "
+            "scenebow.datasets.list_pictures, or with load_image_folder if it has a sub-folder "
+            "for each class."
         )
     if isinstance(X, Mapping | Set) or not (isinstance(X, Iterable) or hasattr(X, "__getitem__")):
         raise TypeError(f"X must be a sequence with one item a picture; got {type(X).__name__}.")

@@ -17,6 +17,7 @@ from .sources import Source, digest_array
 _SIDE, _N_FREQUENCIES = 32, 12
 _DECODED_SIDE = 3 * _SIDE
 _MOST_PLAIN = 0.9
+_LEAST_SIDE = 16
 _COSINES = dct(np.eye(_SIDE, dtype=np.float32), axis=0, norm="ortho")[:_N_FREQUENCIES]
 _UPPER = tuple(axis[1:] for axis in np.triu_indices(_N_FREQUENCIES))  # without the mean
 _FREQUENCIES = np.hypot(*_UPPER, dtype=np.float32)
@@ -34,7 +35,7 @@ class Thumbnail(NamedTuple):
 def make_thumbnail(with_trimmed: bool, source: Source) -> Thumbnail:
     """Decode a picture, at a reduced size if its format has one."""
     pixels = decode(source, partial(down_to, _DECODED_SIDE)).pixels
-    grey = resized_grey(pixels, (_SIDE, _SIDE))
+    grey = _shrunk(pixels)
     details, plain = (
         np.empty((1 + with_trimmed, _SIDE - 1, _SIDE - 1), np.int8),
         np.empty(1 + with_trimmed),
@@ -43,10 +44,16 @@ def make_thumbnail(with_trimmed: bool, source: Source) -> Thumbnail:
     is_mostly_plain = plain[0] > _MOST_PLAIN  # too little of its subject shows
     if with_trimmed or is_mostly_plain:
         inside = pixels[content_box(pixels)]
-        trimmed = grey if inside.shape == pixels.shape else resized_grey(inside, grey.shape)
+        trimmed = grey if inside.shape == pixels.shape else _shrunk(inside)
         plain[-1] = measure_details(trimmed, details[-1])
         if is_mostly_plain:
             grey, details[0], plain[0] = trimmed, details[-1], plain[-1]
     cosines = _COSINES @ grey @ _COSINES.T
     spectrum = np.hypot(cosines, cosines.T)[_UPPER] * _FREQUENCIES
     return Thumbnail(np.frombuffer(digest_array(pixels), np.uint8), spectrum, details, plain)
+
+
+def _shrunk(pixels: Array) -> Floats:
+    """A tiny picture is left blank: it has so few details that others would match by chance."""
+    is_tiny = min(pixels.shape[:2]) < _LEAST_SIDE
+    return np.zeros((_SIDE, _SIDE), np.float32) if is_tiny else resized_grey(pixels, (_SIDE, _SIDE))

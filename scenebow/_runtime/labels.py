@@ -15,12 +15,16 @@ _TAGS = (
     "y has several tags for a picture. Turn them into columns with MultiLabelBinarizer, and end "
     "the model in OneVsRestClassifier, as the guide's 'Several tags, or a number' shows."
 )
+LEARN_FROM_THEM = (
+    " To learn from them, use make_scene_classifier(..., semi_supervised=True) or "
+    "SemiSupervisedSVM."
+)
 _COLLECTIONS = list | tuple | set | frozenset | np.ndarray
 _COPY_SUFFIX = re.compile(r"( -)? copy( \(?\d+\)?)?$| \(\d+\)$")  # as file managers add
 _MOST_NAMED = 10
 
 
-def check_labels(y: Any, allow_columns: bool = False) -> None:
+def check_labels(y: Any, allow_columns: bool = False, advice: str = "") -> None:
     """Refuse tags and missing labels. It must see `y` before NumPy turns a NaN into ``"nan"``."""
     if y is None or sparse.issparse(y):
         return
@@ -28,8 +32,7 @@ def check_labels(y: Any, allow_columns: bool = False) -> None:
         indices = np.unique(missing.nonzero()[0]).tolist()
         raise ValueError(
             f"y has None or NaN, and no label, at index {_listed(indices)}. Label those pictures, "
-            "or leave them out. To learn from them, use make_scene_classifier(..., "
-            "semi_supervised=True) or SemiSupervisedSVM."
+            f"or leave them out.{advice}"
         )
 
 
@@ -42,10 +45,12 @@ def fill_missing_labels(y: Any) -> tuple[Any, Array | None]:
     # An array of text holds -1 as "-1".
     missing[~missing] = [value in (-1, "-1") for value in values[~missing].tolist()]
     if not missing.any():
-        if slips := {"None", "nan"}.intersection(values.ravel().tolist()):
+        longest = values.itemsize // 4 if values.dtype.kind == "U" else None  # the rest is cut off
+        marks = {mark[:longest] for mark in ("None", "nan", "-1")}
+        if slips := marks.intersection(values.ravel().tolist()):
             raise ValueError(
                 f"y has no missing label, but has the text {_listed(sorted(slips))}. An array of "
-                "text cannot hold None or NaN, so make it with y.astype(object) first."
+                "text cannot hold None, NaN or -1. Use y.astype(object) before you assign them."
             )
         return y, None
     if missing.all():

@@ -18,7 +18,7 @@ from scipy.special import log_softmax, softmax
 
 from .._loops.arrays import Array, Indices
 from .folds import held_out_weights
-from .linear_svm import Fit, Trainer
+from .trainer import Fit, Trainer
 
 # Priors on the parameters, which dominate when there are few samples.
 # They were measured on the presets' rows.
@@ -54,7 +54,7 @@ class Calibration(NamedTuple):
 
 def by_class(scores: Array) -> Array:
     """The scores with one column for each class: a binary score s becomes (-s, s)."""
-    scores = scores.reshape(len(scores), -1).astype(np.float64, copy=False)
+    scores = (scores[:, None] if scores.ndim == 1 else scores).astype(np.float64, copy=False)
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 

@@ -5,7 +5,7 @@ mean. It is also not much nearer to a known outlier than that class's rows are, 
 outscore a class's real samples. Cosines are taken about the mean of the class means.
 """
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from scipy import sparse
 from .._loops.arrays import Array, Indices
 from .calibration import by_class
 from .folds import held_out_weights
-from .linear_svm import Trainer
+from .rows import dense, dense_chunks
+from .trainer import Trainer
 from .validation import Model
 
 _REJECTION_RATE = 0.05  # of new samples from the known classes
@@ -22,7 +23,6 @@ _DEVIATIONS = 1.5  # a class ends this many deviations above its mean cosine to 
 _SLACK = 0.1  # its limit is this fraction of the way from that end to 1
 _SMALL_SAMPLE_SLACK = 1.5  # over the number of samples, is added to that fraction
 _LEAST_COUNT = 5  # or a class of one would have no limit
-_CHUNK_VALUES = 2**18
 
 
 class Familiarity(NamedTuple):
@@ -40,19 +40,17 @@ class Familiarity(NamedTuple):
     def scores(self, X: Any, svm_scores: Array) -> Array:
         """Scores that are negative for unfamiliar rows, in about the familiar rows' deviations."""
         to_classes, to_outliers, svm_scores = [], [], by_class(svm_scores - self.prior_offsets)
-        for rows in self.unit_rows(X, np.arange(X.shape[0])):
+        for rows in map(self.unit_rows, dense_chunks(X, np.arange(X.shape[0]))):
             to_classes.append((rows @ self.class_directions.T).max(axis=1))
             to_outliers.append(self.outlier_cosines(rows))
         measures = np.c_[svm_scores.max(axis=1), np.concatenate(to_classes)]
         margins = self.limits[svm_scores.argmax(axis=1)] - np.concatenate(to_outliers)
         return np.minimum(measures @ self.weights[:2] + self.weights[2], margins / _SLACK)
 
-    def unit_rows(self, X: Any, samples: Indices) -> Iterator[Array]:
-        """Yield dense chunks of the given samples, centred and at unit length."""
-        for rows in _chunks(X, samples):
-            rows = _dense(rows)
-            rows /= _centre(rows, self.mean, self.feature_scales)[:, None]
-            yield rows
+    def unit_rows(self, rows: Array) -> Array:
+        """These dense rows, centred and at unit length, in place."""
+        rows /= _centre(rows, self.mean, self.feature_scales)[:, None]
+        return rows
 
     def outlier_cosines(self, unit_rows: Array) -> Array:
         """The cosine of each row to its nearest outlier."""
@@ -60,15 +58,15 @@ class Familiarity(NamedTuple):
         return (products / self.outlier_distances).clip(-1, 1).max(axis=1, initial=-np.inf)
 
 
-def fit_familiarity(X: Any, model: Model, outliers: Any) -> Familiarity:
+def fit_familiarity(model: Model, outliers: Any) -> Familiarity:
     """Fit the novelty score to the model's held-out scores, so that 95% of new samples pass."""
     trainer, folds, prior_offsets = model.trainer, model.folds, model.priors
     labels, averaging = trainer.labels, _averaging_matrix(trainer.labels, trainer.weights)
-    directions = _dense(averaging.astype(X.dtype) @ X)
+    directions = trainer.means(averaging)
     mean = directions.mean(axis=0)
-    scales = (_has_varied(X, np.flatnonzero(trainer.weights)) / trainer.unit).astype(X.dtype)
+    scales = (trainer.has_varied() / trainer.unit).astype(mean.dtype)
     directions /= _centre(directions, mean, scales)[:, None]
-    outliers = _dense(outliers).astype(X.dtype)
+    outliers = dense(outliers).astype(mean.dtype)
     distances = _centre(outliers.copy(), mean, scales).astype(np.float64) * trainer.unit
     unset = np.array([1.0, 1, 0]), outliers, distances, np.ones(labels.max() + 1)
     scorer = Familiarity(mean, scales, directions, prior_offsets, *unset)
@@ -83,23 +81,8 @@ def fit_familiarity(X: Any, model: Model, outliers: Any) -> Familiarity:
     counts = held_out_weights(folds, labels, averaging.sum(axis=0))[np.concatenate(folds)]
     threshold = _quantile(measures @ factors, counts, _REJECTION_RATE / seen)
     if len(outliers):
-        scorer = scorer._replace(limits=_outlier_limits(scorer, X, trainer, folds))
+        scorer = scorer._replace(limits=_outlier_limits(scorer, trainer, folds))
     return scorer._replace(weights=np.r_[factors, -threshold])
-
-
-def _chunks(X: Any, samples: Indices) -> Iterator[Any]:
-    size = max(16, _CHUNK_VALUES // X.shape[1])
-    return (X[samples[start : start + size]] for start in range(0, len(samples), size))
-
-
-def _has_varied(X: Any, samples: Indices) -> Array:
-    """For each feature, whether it differs between these samples."""
-    if sparse.issparse(X):
-        return _dense(X[samples].max(axis=0) != X[samples].min(axis=0)).ravel()
-    constant, first = np.arange(X.shape[1]), X[samples[0]]
-    for some in np.array_split(samples, 1 + len(samples) // 64):  # most features drop out at once
-        constant = constant[(X[np.ix_(some, constant)] == first[constant]).all(axis=0)]
-    return ~np.isin(np.arange(X.shape[1]), constant)
 
 
 def _quantile(values: Array, counts: Array, share: float) -> float:
@@ -112,12 +95,12 @@ def _quantile(values: Array, counts: Array, share: float) -> float:
     )
 
 
-def _outlier_limits(scorer: Familiarity, X: Any, trainer: Trainer, folds: list[Indices]) -> Array:
+def _outlier_limits(scorer: Familiarity, trainer: Trainer, folds: list[Indices]) -> Array:
     """Each class's own limit on the cosine, since a class (documents, say) may be like outliers."""
     used = np.flatnonzero(trainer.weights)
     classes, firsts = np.unique(trainer.labels[used], return_index=True)
     samples = np.union1d(np.concatenate(folds), used[firsts])
-    cosines = np.concatenate(list(map(scorer.outlier_cosines, scorer.unit_rows(X, samples))))
+    cosines = trainer.map_rows(partial(_outlier_cosines, scorer), samples)
     averaging = _averaging_matrix(trainer.labels[samples], np.ones(len(samples)))
     means = averaging @ cosines
     deviations = np.sqrt((averaging @ cosines**2 - means**2).clip(0))
@@ -129,8 +112,8 @@ def _outlier_limits(scorer: Familiarity, X: Any, trainer: Trainer, folds: list[I
     return ends + (_SLACK + _SMALL_SAMPLE_SLACK / counts) * (1 - ends).clip(0)
 
 
-def _dense(rows: Any) -> Array:
-    return rows.toarray() if sparse.issparse(rows) else rows
+def _outlier_cosines(scorer: Familiarity, rows: Array) -> Array:
+    return scorer.outlier_cosines(scorer.unit_rows(rows))
 
 
 def _centre(rows: Array, mean: Array, scales: Array) -> Array:
@@ -152,13 +135,10 @@ def _held_out_cosines(trainer: Trainer, fold: Indices) -> Array:
     """Each sample's cosine to the nearest class mean, with all means taken without the fold."""
     weights = trainer.weights.copy()
     weights[fold] = 0
-    averaging = _averaging_matrix(trainer.labels, weights)
-    products = trainer.products(averaging)  # (class, sample)
+    gram, products, own = trainer.mean_products(_averaging_matrix(trainer.labels, weights), fold)
     # Centre on the mean of those means. A mean that included the sample would bias its cosine.
-    shares, with_mean = averaging.mean(axis=0), products.mean(axis=0, dtype=np.float64)
-    products = products - with_mean
-    products -= (products @ shares)[:, None]
-    own = trainer.squared_norms - 2 * with_mean + with_mean @ shares
-    lengths = np.sqrt(averaging.multiply(products).sum(axis=1).clip(1e-60))
-    nearest = (products[:, fold] / lengths[:, None]).max(axis=0)
-    return (nearest / np.sqrt(own[fold].clip(1e-60))).clip(-1, 1)
+    of_means, of_samples = (each.mean(axis=0, dtype=np.float64) for each in (gram, products))
+    products = products - of_samples - of_means[:, None] + of_means.mean()
+    lengths = np.sqrt((gram.diagonal() - 2 * of_means + of_means.mean()).clip(1e-60))
+    own = np.sqrt((own - 2 * of_samples + of_means.mean()).clip(1e-60))
+    return ((products / lengths[:, None]).max(axis=0) / own).clip(-1, 1)

@@ -25,12 +25,17 @@ def merge_duplicates(X: Any, labels: Indices, weights: Array) -> Array:
     The SVMs stay the same, and no held-out row has a copy left in training.
     """
     used = np.flatnonzero(weights)
-    _, groups, counts = np.unique(_row_hashes(X)[used], return_inverse=True, return_counts=True)
-    owners, first_copies = used.copy(), {}  # type: ignore[var-annotated]
+    return np.bincount(first_equal_rows(X, labels, used), weights[used], minlength=len(weights))
+
+
+def first_equal_rows(X: Any, labels: Indices, samples: Indices) -> Indices:
+    """For each of these samples, the first of them that has the same row and label."""
+    _, groups, counts = np.unique(_row_hashes(X)[samples], return_inverse=True, return_counts=True)
+    owners, first_copies = samples.copy(), {}  # type: ignore[var-annotated]
     for position in np.flatnonzero(counts[groups] > 1):
-        index = used[position]
+        index = samples[position]
         owners[position] = first_copies.setdefault((labels[index], _digest(X, index)), index)
-    return np.bincount(owners, weights[used], minlength=len(weights))
+    return owners
 
 
 def _row_hashes(X: Any) -> Array:
@@ -80,7 +85,10 @@ def held_out_weights(folds: list[Indices], labels: Indices, weights: Array) -> A
 
     They sum to Kish's effective sample size.
     """
-    held, counts = np.concatenate(folds), np.zeros(len(labels))
+    counts = np.zeros(len(labels))
+    if not folds:
+        return counts
+    held = np.concatenate(folds)
     classes, shares = labels[held], weights / weights.sum()
     counts[held] = shares[held] / np.bincount(classes, shares[held])[classes]
     counts *= np.bincount(labels, shares)[labels]

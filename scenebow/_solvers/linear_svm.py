@@ -4,7 +4,8 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from itertools import batched
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -18,84 +19,48 @@ from .descent import DualDescent
 from .directions import Preconditioner
 from .newton import solve_group
 from .problem import Problem, Solution
-from .rows import CentredRows, RowSpace
+from .rows import CentredRows, RowSpace, dense, dense_chunks, has_varied
+from .trainer import Fit, Settings, Trainer
 
 _GROUP_VALUES = 2**22  # of each (class, sample) array
+_LEAST_GROUP = 64  # classes, for an efficient matrix product
 _FOLD_TOL = 0.05  # calibration needs only rough scores
 
 
-class Settings(NamedTuple):
-    """The checked parameters of `OneVsAllSVM` that do not depend on λ."""
+class LocalTrainer(Trainer):
+    """Trains on rows in memory. All values of λ and all folds share their Gram matrix."""
 
-    is_squared: bool
-    tol: float
-    max_iter: int
-    n_jobs: int | None
-    title: str | None
-
-
-class Fit(NamedTuple):
-    """The weights and biases of all classes, with the solver's pass count and convergence."""
-
-    coef: Array
-    intercept: Array
-    passes: int
-    converged: bool
-
-
-class Trainer:
-    """Trains on one set of rows. All values of λ and all folds share its Gram matrix.
-
-    Two classes have one SVM, for the second.
-    """
+    rows: CentredRows
 
     def __init__(self, X: Any, labels: Indices, weights: Array, settings: Settings) -> None:
+        self._given, shares = X, weights / weights.sum()
         if sparse.issparse(X):  # dense products are several times as fast
             X = X.toarray(order="C") if 8 * X.nnz >= math.prod(X.shape) else sparse.csr_array(X)
-        self._settings, self._dtype = settings, X.dtype
-        self._targets = [1] if labels.max() == 1 else list(range(labels.max() + 1))
-        shares = weights / weights.sum()
         X = X.astype(np.float64, copy=False) if sparse.issparse(X) else X  # no `exact` for these
-        self.rows, self.squared_norms, self.unit = _centred(X, shares)
-        noise = 1e-14 * float(self.rows.mean @ self.rows.mean) if self.rows.is_sparse else 0
-        variance = float(shares @ self.squared_norms)
-        self._variance = variance if variance > noise else 1.0  # constant features have no scale
-        self._set_targets(labels, weights)
-
-    def _set_targets(self, labels: Indices, weights: Array) -> None:
-        self.labels, self.weights, self._shares = labels, weights, weights / weights.sum()
-        self.scale_lam = float(self._variance * self.unit**2 / weights.sum())
-        # 1 if any labelling is linearly separable; near 0 with many more samples than features.
-        self.separability = min(1, self.rows.width / int(np.count_nonzero(weights)))
+        rows, self._squared_norms, unit = _centred(X, shares)
+        noise = 1e-14 * float(rows.mean @ rows.mean) if rows.is_sparse else 0
+        variance = float(shares @ self._squared_norms)
+        variance = variance if variance > noise else 1.0  # constant features have no scale
+        super().__init__(rows, variance, unit, labels, weights, settings)
 
     def relabelled(self, labels: Indices, weights: Array) -> Self:
         """A trainer of the same rows and classes, which shares the Gram matrix."""
+        gram = self._gram  # computed now, or each copy would compute its own
         other = copy.copy(self)
-        other._gram = self._gram = self._gram
+        other._gram = gram
         other._set_targets(labels, weights)
         return other
-
-    def shrinkage(self, lam: float) -> float:
-        """The approximate margin, from 1 to 0, that an isolated sample reaches under this λ."""
-        return 1 / (1 + lam / self.scale_lam / 2)
 
     def fit(self, lam: float, is_calibrated: bool = False) -> Fit:
         """Train each class against the rest. Calibration scales errors up, so it tightens `tol`."""
         tol = self._settings.tol * (min(1, 10 * self.shrinkage(lam)) if is_calibrated else 1)
         problem = self._problem(lam, self._shares, tol)
         solutions = self._solve(problem, self._settings.title)
-        is_dual = np.array([solution.is_dual for solution in solutions])
-        coef = np.empty((len(solutions), self.rows.width), self._dtype)
-        if is_dual.any():
-            rows = self.rows.exact() if _has_large_mean(problem, self.rows) else self.rows
-            dual_coefs = _weights(solutions, is_dual).astype(rows.dtype)
-            coef[is_dual] = rows.weighted_sums(dual_coefs)[:, :-1]
-        if not is_dual.all():
-            coef[~is_dual] = _weights(solutions, ~is_dual)
+        coef, dtype = self._coef(problem, solutions), self._given.dtype
         biases = np.array([solution.model[-1] for solution in solutions])
         if problem.curvature_ratio > 1e5:  # a margin rounded to just under 1 would add a large loss
-            coef *= 1 + 64 * np.finfo(self._dtype).eps
-            biases *= 1 + 64 * np.finfo(self._dtype).eps
+            coef *= 1 + 64 * np.finfo(dtype).eps
+            biases *= 1 + 64 * np.finfo(dtype).eps
         intercept = biases - np.einsum("ij,j->i", coef, self.rows.mean, dtype=np.float64)
         coef /= self.unit
         passes = min(max(solution.passes for solution in solutions), self._settings.max_iter)
@@ -118,13 +83,36 @@ class Trainer:
                 scores[:, ~is_dual] = np.vstack([self.rows.take(p) @ weights.T for p in parts])
         return scores + [solution.model[-1] for solution in solutions]
 
-    def products(self, factors: Any) -> Array:
-        """``factors @ gram``, whether or not the Gram matrix is stored."""
+    def has_varied(self) -> Array:
+        return has_varied(self._given, np.flatnonzero(self.weights))
+
+    def means(self, averaging: Any) -> Array:
+        return dense(averaging.astype(self._given.dtype) @ self._given)
+
+    def map_rows(self, function: Callable[[Array], Array], samples: Indices) -> Array:
+        return np.concatenate(list(map(function, dense_chunks(self._given, samples))))
+
+    def mean_products(self, averaging: Any, samples: Indices) -> tuple[Array, Array, Array]:
         if self._gram is not None:
-            return factors.astype(self._gram.dtype) @ self._gram
-        sums = self.rows.weighted_sums(factors.astype(self.rows.dtype))
-        sums[:, -1] = 0
-        return self.rows.scores(sums)
+            products = averaging.astype(self._gram.dtype) @ self._gram
+        else:
+            sums = self.rows.weighted_sums(averaging.astype(self.rows.dtype))
+            sums[:, -1] = 0
+            products = self.rows.scores(sums)
+        return averaging @ products.T, products[:, samples], self._squared_norms[samples]
+
+    def _coef(self, problem: Problem, solutions: list[Solution]) -> Array:
+        """The weights of the features. Few classes at a time have them in float64."""
+        coef = np.empty((len(solutions), self.rows.width), self._given.dtype)
+        duals = [index for index, solution in enumerate(solutions) if solution.is_dual]
+        rows = self.rows.exact() if duals and _has_large_mean(problem, self.rows) else self.rows
+        for group in batched(duals, max(_LEAST_GROUP, _GROUP_VALUES // rows.width), strict=False):
+            factors = np.array([solutions[index].model[:-1] for index in group], rows.dtype)
+            coef[list(group)] = rows.weighted_sums(factors)[:, :-1]
+        for row, solution in zip(coef, solutions, strict=True):
+            if not solution.is_dual:
+                row[:] = solution.model[:-1]
+        return coef
 
     def _parts(self, fold: Indices) -> list[Indices]:
         size = max(self.rows.width, self.rows.count)
@@ -154,7 +142,7 @@ class Trainer:
         n_passes = min(max_iter, _descent_passes(problem, self.rows))
         try:
             if n_passes:
-                descent = DualDescent(problem, self.rows, self.squared_norms, self._gram)
+                descent = DualDescent(problem, self.rows, self._squared_norms, self._gram)
                 found = self._map(partial(descent.solve, n_passes), targets, title, " SVMs")
                 solutions.update(zip(targets, found, strict=True))
             slow = [target for target in targets if not (n_passes and solutions[target].converged)]

@@ -1,5 +1,6 @@
 """The training matrix, centred implicitly so that it is not copied."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,6 +15,28 @@ from .._runtime.progress import with_progress
 
 _BLOCK = 1024
 _MOST_COPIED = 2**24  # values
+_CHUNK_VALUES = 2**18
+
+
+def dense(rows: Any) -> Array:
+    """The same rows as an array."""
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def dense_chunks(X: Any, samples: Indices) -> Iterator[Array]:
+    """Copies of these rows, a few at a time."""
+    size = max(16, _CHUNK_VALUES // X.shape[1])
+    return (dense(X[samples[start : start + size]]) for start in range(0, len(samples), size))
+
+
+def has_varied(X: Any, samples: Indices) -> Array:
+    """For each feature, whether it differs between these samples."""
+    if sparse.issparse(X):
+        return dense(X[samples].max(axis=0) != X[samples].min(axis=0)).ravel()
+    constant, first = np.arange(X.shape[1]), X[samples[0]]
+    for some in np.array_split(samples, 1 + len(samples) // 64):  # most features drop out at once
+        constant = constant[(X[np.ix_(some, constant)] == first[constant]).all(axis=0)]
+    return ~np.isin(np.arange(X.shape[1]), constant)
 
 
 class CentredRows:
@@ -71,8 +94,7 @@ class CentredRows:
 
     def take(self, rows: Indices | slice) -> Array:
         """The given rows, centred, dense and in float64."""
-        some = self.X[rows]
-        return np.subtract(some.toarray() if self.is_sparse else some, self.mean, dtype=np.float64)
+        return np.subtract(dense(self.X[rows]), self.mean, dtype=np.float64)
 
     def _slices(self) -> list[slice]:
         size = max(16, 2**17 // self.width)

@@ -8,7 +8,7 @@ from .._runtime.progress import with_progress
 from .._runtime.threads import single_threaded_blas
 from .calibration import Calibration, fit_calibration
 from .folds import held_out_folds
-from .linear_svm import Fit, Trainer
+from .trainer import Fit, Trainer
 
 AUTO_LAMS = (1 / 16, 1 / 2, 2, 8)  # times "scale"; noisier labels need larger values
 _MIN_IMPROVEMENT = 0.5  # in log-likelihood, to prefer a larger λ

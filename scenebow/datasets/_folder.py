@@ -80,7 +80,10 @@ def load_image_folder(
         f"pillow-heif): {_listed(skipped)}"
     )
     if not paths:
-        problem = f"Found no pictures in sub-folders of {root}; each class needs a sub-folder."
+        problem = (
+            f"Found no pictures in sub-folders of {root}; each class needs a sub-folder. "
+            "list_pictures lists a folder that has no classes."
+        )
         raise ValueError(f"{problem} {report}" if skipped else problem)
     if skipped:
         warnings.warn(report, stacklevel=2)

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from .._codebooks.words import blocks
 from .._loops.arrays import Array, Floats
-from .._solvers.rows import CentredRows
+from .rows import CentredRows
 
 MOST_SAMPLED = 4096  # rows, to find the axes
 _N_ITERATIONS = 2
@@ -37,8 +36,10 @@ class PrincipalAxes(NamedTuple):
         """The coordinates of dense or sparse rows."""
         if sparse.issparse(X):
             return (X @ self.axes.T - self.axes @ self.mean).astype(np.float32)
-        parts = [(X[rows] - self.mean) @ self.axes.T for rows in blocks(*X.shape)]
-        return np.concatenate(parts, dtype=np.float32)
+        parts = np.array_split(X, 1 + len(X) // 256)
+        return np.concatenate(
+            [(part - self.mean) @ self.axes.T for part in parts], dtype=np.float32
+        )
 
 
 def sample_of(count: int, most: int) -> Array:
