@@ -21,6 +21,7 @@ from ._extraction.extractor import Extractor
 from ._pictures.collection import iter_sources
 from ._pictures.errors import INPUT_ERRORS
 from ._pictures.probes import dark_probes, textured_probes
+from ._runtime.cluster import is_bag, on_client
 from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.labels import check_labels, warn_of_lookalikes, warn_of_unknown
 from ._runtime.pipelines import steps_in, steps_of
@@ -152,7 +153,7 @@ class ScenePipeline(Estimator, Pipeline):
     @_pipeline_has("score")
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """The last step's score, which for a classifier is the share of right labels."""
-        last = self.steps[-1][1]
+        last, y = self.steps[-1][1], on_client(y)
         if params or getattr(type(last), "score", None) not in (
             ClassifierMixin.score,
             OneVsAllSVM.score,
@@ -170,15 +171,15 @@ class ScenePipeline(Estimator, Pipeline):
         if params or not stages.can_stream:
             return getattr(super(), method)(X, **params)
         check_is_fitted(self)
-        return _joined([getattr(stages.last, method)(part) for part in stages.parts(X)])
+        return _joined(stages.ask(method, X))
 
     @contextmanager
     def _fitting(self, X: Any, y: Any, params: dict[str, Any]) -> Iterator[Any]:
         """Check all that is quick to check, and yield `X` and `y` as the steps get them."""
         self._check_params()
-        if _takes_pictures(self) and not isinstance(X, Sized):
+        if _takes_pictures(self) and not (isinstance(X, Sized) or is_bag(X)):
             X = list(iter_sources(X))  # to count them
-        y = self._checked_labels(X, y, params)
+        y = self._checked_labels(X, on_client(y), params)
         with restored_on_failure(self, *self._estimators()):
             yield X, y
 

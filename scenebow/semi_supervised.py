@@ -7,6 +7,7 @@ import numpy as np
 from ._loops.arrays import Array, Indices
 from ._neighbours.guessing import equal_to_labelled, like_outliers
 from ._neighbours.semi_supervised import fit_semi_supervised
+from ._runtime.cluster import is_dask_array
 from ._runtime.labels import fill_missing_labels
 from ._solvers.folds import merge_duplicates
 from .svm import OneVsAllSVM
@@ -52,6 +53,11 @@ class SemiSupervisedSVM(OneVsAllSVM):
         is_labelled = labels >= 0
         if is_labelled.all():
             return super()._train(X, labels, weights, outliers)
+        if is_dask_array(X):
+            raise ValueError(
+                "Learning from unlabelled samples needs their rows in memory, and not on a Dask "
+                "cluster. Pass a list of pictures, or an array."
+            )
         weights = weights * ~equal_to_labelled(X, is_labelled)
         if outliers is not None and outliers.shape[0]:
             weights = weights * ~like_outliers(X, is_labelled, outliers)

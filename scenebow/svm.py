@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -24,10 +24,12 @@ from ._runtime.checks import (
     is_number,
     require,
 )
+from ._runtime.cluster import as_matrix, chunkwise, is_dask_array, on_client
 from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.labels import LEARN_FROM_THEM, check_labels, warn_of_lookalikes, warn_of_unknown
 from ._runtime.progress import bar_title
 from ._solvers.calibration import log_probabilities
+from ._solvers.cluster.trainer import cluster_trainer
 from ._solvers.familiarity import Familiarity, fit_familiarity
 from ._solvers.folds import balanced, merge_duplicates
 from ._solvers.format2_familiarity import FORMAT2_ATTRIBUTES, format2_scores
@@ -46,6 +48,9 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     Each minimises ``lam / 2 * ‖w‖² + mean loss``, as VLFeat's ``vl_svmtrain`` does, except that
     the bias is not penalised. In ``LinearSVC``'s terms, ``C = 1 / (lam * n_samples)``. Dense
     float32 features are used as they are, without a copy. Sparse rows work too.
+
+    A Dask array stays on its workers, rounded to 8 bits where that does no harm, and only results
+    come back from them.
 
     Parameters
     ----------
@@ -148,7 +153,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+        X : array-like, sparse matrix or Dask array of shape (n_samples, n_features)
             The features.
         y : array-like of shape (n_samples,)
             Labels, of at least two classes.
@@ -168,8 +173,8 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         """
         self._check_params()
         with restored_on_failure(self):
-            y, is_missing = self._read_labels(y)
-            X, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, order="C")
+            y, is_missing = self._read_labels(on_client(y))
+            X, y = self._checked_training_set(X, y)
             self.classes_, labels, weights = self._check_targets(y, is_missing, sample_weight)
             warn_of_lookalikes(self.classes_)
             for name in ("temperature_", *_NOVELTY_ATTRIBUTES):  # of an earlier fit
@@ -181,6 +186,13 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
                 )
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _checked_training_set(self, X: Any, y: Any) -> tuple[Any, Array]:
+        if not is_dask_array(X):
+            return validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS, order="C")
+        X, y = as_matrix(X), validate_data(self, y=y)  # the workers check the values
+        check_consistent_length(X, y)
+        return validate_data(self, X, y, skip_check_array=True)
 
     def _train(self, X: Any, labels: Indices, weights: Array, outliers: Any) -> bool:
         """Set the fitted attributes, and return whether the solver converged."""
@@ -195,6 +207,8 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
             return converged
 
     def _trainer(self, X: Any, labels: Indices, weights: Array, merges: bool) -> Any:
+        if is_dask_array(X):
+            return cluster_trainer(X, labels, weights, self._settings(), merges)
         weights = merge_duplicates(X, labels, weights) if merges else weights
         return nullcontext(LocalTrainer(X, labels, weights, self._settings()))
 
@@ -225,7 +239,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     def _checked_outliers(self, outliers: Any, X: Any) -> Any:
         outliers = outliers() if callable(outliers) else outliers
         if outliers is None:
-            return X[:0]
+            return np.empty((0, X.shape[1]))
         outliers = check_array(
             outliers, accept_sparse="csr", ensure_min_samples=0, input_name="outliers"
         )
@@ -259,6 +273,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
             raise ValueError("An SVM needs weighted samples of two classes; got only one class.")
         return weights
 
+    @chunkwise
     def decision_function(self, X: Any) -> Array:
         """Score each sample for each class.
 
@@ -311,6 +326,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         return np.exp(self.predict_log_proba(X))
 
     @available_if(lambda svm: svm.novelty)
+    @chunkwise
     def score_samples(self, X: Any) -> Array:
         """How familiar each sample is, with ``novelty=True``.
 
@@ -347,6 +363,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
             and bool(np.isfinite(X).all())
         )
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """Label each sample with its most confident class.
 
@@ -371,7 +388,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
     def _scored_labels(self, y: Any, sample_weight: Any) -> tuple[Any, Any]:
         """The labels, and weights that leave out the samples without one."""
-        y, is_missing = self._read_labels(y)
+        y, is_missing = self._read_labels(on_client(y))
         warn_of_unknown(y, self)
         if is_missing is None:
             return y, sample_weight
@@ -385,7 +402,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
 
 def _checked_weights(sample_weight: Any, count: int) -> Array:
     """A new array, with a weight for each sample."""
-    given = np.asarray(1.0 if sample_weight is None else sample_weight)
+    given = np.asarray(1.0 if sample_weight is None else on_client(sample_weight))
     given = np.full(count, given) if given.ndim == 0 else given
     require(given.shape == (count,), "sample_weight", "one for each sample", given.shape)
     weights = check_array(

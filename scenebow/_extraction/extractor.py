@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import TransformerMixin
 
 from .._pictures.collection import iter_sources
 from .._pictures.sources import PictureLike
+from .._runtime.cluster import Partitions, is_bag
 from .._runtime.estimator import StatelessStep
 from .record import Describer, FeatureRecord
 from .sizing import Sizing
@@ -48,10 +50,12 @@ class Extractor(TransformerMixin, StatelessStep, ABC, auto_wrap_output_keys=None
         -------
         list of FeatureRecord
             Under pandas output, pandas input gives a Series instead, which carries the index on
-            to the encoder's rows.
+            to the encoder's rows. A Dask bag gives a bag.
         """
         describer = self._describer()
-        records = [FeatureRecord(source, describer) for source in iter_sources(X)]
+        if is_bag(X):
+            return Partitions.of(X, partial(_records, describer)).to_bag()
+        records = _records(describer, X)
         configured = getattr(self, "_sklearn_output_config", {}).get("transform")
         if hasattr(X, "iloc") and (configured or get_config()["transform_output"]) == "pandas":
             import pandas as pd
@@ -75,3 +79,7 @@ class Extractor(TransformerMixin, StatelessStep, ABC, auto_wrap_output_keys=None
         if transform is not None:
             self._sklearn_output_config = {"transform": transform}  # the name that clone copies
         return self
+
+
+def _records(describer: Describer, X: Any, start: int = 0) -> list[FeatureRecord]:
+    return [FeatureRecord(source, describer) for source in iter_sources(X, start)]

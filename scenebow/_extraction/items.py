@@ -22,7 +22,7 @@ from .record import FeatureRecord, picture_of
 Item = FeatureRecord | LocalFeatures
 
 
-def iter_items(X: Any) -> Iterator[Item]:
+def iter_items(X: Any, start: int = 0) -> Iterator[Item]:
     """The items of `X`. It checks all that can be checked without decoding a picture."""
     if isinstance(X, Item):
         raise ValueError("X is a single picture's features, not a list. Pass [X].")
@@ -31,7 +31,7 @@ def iter_items(X: Any) -> Iterator[Item]:
             f"X is a single matrix of shape {X.shape}. Pass a list with one (n, d) array of "
             f"descriptors for each picture. {NEEDS_EXTRACTOR}"
         )
-    return iter_converted(X, _as_item)
+    return iter_converted(X, _as_item, start)
 
 
 def _as_item(given: Any, copy: bool) -> Item:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from .._runtime.cluster import Partitions
 from .._runtime.parallel import map_in_batches
 from .._runtime.progress import with_progress
 from .decoding import decode
@@ -15,21 +16,22 @@ from .limits import down_to
 from .pillow_images import PillowSettings
 from .sources import FileContents, Source, as_source, is_picture_object, portable
 
-type Items = Sequence[Any] | Mapping[int, Any]  # a mapping is a part of the caller's, by index
+# A mapping is a part of the caller's items, by index.
+type Items = Sequence[Any] | Mapping[int, Any] | Partitions
 MOST_HELD_BYTES = 2**27  # of the pixels and file contents that are taken from a stream at a time
 
 
-def iter_sources(X: Any) -> Iterator[Source]:
-    """Every picture of `X` as a source."""
+def iter_sources(X: Any, start: int = 0) -> Iterator[Source]:
+    """Every picture of `X` as a source. Errors count from `start`."""
     refuse_bare_picture(X)
-    return iter_converted(X, as_source)
+    return iter_converted(X, as_source, start)
 
 
-def iter_converted(X: Any, convert: Callable[[Any, bool], Any]) -> Iterator[Any]:
+def iter_converted(X: Any, convert: Callable[[Any, bool], Any], start: int = 0) -> Iterator[Any]:
     """``convert(item, copy)`` of every item; `copy` says that `X` may reuse the item's buffer."""
     X = as_iterable(X)
     copy, index = may_reuse_buffers(X), None
-    for index, item in enumerate(X):
+    for index, item in enumerate(X, start):
         with errors_naming(item, index):
             converted = convert(item, copy)
         yield converted
@@ -129,8 +131,10 @@ def map_pictures(
     Each worker puts its batch's results through `finish`.
     """
     indices = indices_of(items) if indices is None else indices
-    tasks = [_Task(index, items[index]) for index in indices]
     call = partial(_call, function, finish, pass_index, PillowSettings.here())
+    if isinstance(items, Partitions):
+        return iter(items.map(call, indices))
+    tasks = [_Task(index, items[index]) for index in indices]
     return with_progress(map_in_batches(call, tasks, n_jobs), len(tasks), title, " pictures")
 
 

@@ -12,7 +12,7 @@ from .._extraction.items import Input
 from .._extraction.record import FeatureRecord
 from .._loops.arrays import Floats, Indices
 from .._pictures.appearance import measure_appearance
-from .._pictures.collection import map_pictures
+from .._pictures.collection import Items, map_pictures
 from .._pictures.degrading import CHANGES, Change, degraded, make_thumbnail
 from .._runtime.parallel import map_threads
 from .._runtime.progress import bar_title
@@ -37,7 +37,7 @@ def count_shifts(n_directions: int) -> int:
 
 def learn_nuisance(
     plan: Plan,
-    records: list[Any],
+    records: Items,
     labels: Indices | None,
     count: int,
     seed: int,
@@ -107,7 +107,7 @@ class _Degrader:
     changes: dict[int, list[Change]]
     seed: int
 
-    def run(self, records: list[Any], indices: list[int], n_jobs: int | None, title: Any) -> Any:
+    def run(self, records: Items, indices: list[int], n_jobs: int | None, title: Any) -> Any:
         options: Any = {"indices": indices, "pass_index": True, "finish": self._finish}
         return map_pictures(self._prepare, records, n_jobs, title, **options)
 

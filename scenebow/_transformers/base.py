@@ -1,9 +1,12 @@
 """The base of every transformer that gives one float32 row for each picture."""
 
 import copy
+import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -12,16 +15,19 @@ from sklearn.base import TransformerMixin
 from .._loops.arrays import Floats
 from .._pictures.collection import Items
 from .._pictures.errors import name_of
+from .._pictures.pillow_images import PillowSettings
 from .._rows.caching import PictureCache
 from .._rows.plan import Plan, Row, Rows
 from .._runtime.cache import check_memory, is_caching
 from .._runtime.checks import check_running
+from .._runtime.cluster import Partitions, is_bag
 from .._runtime.estimator import PictureStep
 from .._runtime.memory import memory_ceiling
 from .._runtime.progress import bar_title
 from ..exceptions import BlankPictureWarning
 
 _PART_BYTES, _PART_ROWS = 2**25, 4096
+_LEAST_CHUNKS = 32  # of a Dask array, so that every worker gets some
 _MOST_NAMED = 20
 
 
@@ -31,14 +37,11 @@ class RowTransformer(TransformerMixin, PictureStep, ABC):
     # Set by unpickling. Such a model predicts on new pictures, which would only fill the cache.
     _is_serving = False
     _digest: Callable[[Any], bytes]  # stands for an item in the cache
+    _iter_items: Callable[..., Iterator[Any]]  # of X, in the form that the plan reads
 
     @abstractmethod
     def _plan(self) -> Plan:
         """Check the parameters, and that they are as they were at `fit`, and return the plan."""
-
-    @abstractmethod
-    def _iter_items(self, X: Any) -> Iterator[Any]:
-        """The items of `X`, in the form that the plan reads."""
 
     def _check_items(self, items: Items) -> None:
         """Refuse items of another kind than those of `fit`, without decoding any."""
@@ -71,21 +74,39 @@ class RowTransformer(TransformerMixin, PictureStep, ABC):
             self._resume_caching()
         return super().set_params(**params)
 
+    def _list_items(self, X: Any) -> list[Any] | Partitions:
+        return Partitions.of(X, self._iter_items) if is_bag(X) else list(self._iter_items(X))
+
     def _transform(self, X: Any) -> Floats:
-        plan, items = self._plan(), list(self._iter_items(X))
-        self._check_items(items)
-        check_room(len(items), plan.width)
+        plan, items = self._plan(), self._list_items(X)
+        if not isinstance(items, Partitions):
+            self._check_items(items)
+            check_room(len(items), plan.width)
         return self._all_rows(plan, items, self._open_cache(items))
 
     def _all_rows(
-        self, plan: Plan, items: list[Any], cache: PictureCache, made: Rows | None = None
+        self, plan: Plan, items: Items, cache: PictureCache, made: Rows | None = None
     ) -> Floats:
         """The rows in one array. Those that were `made` already are still unweighted."""
+        if isinstance(items, Partitions):
+            size = min(rows_per_part(plan), math.ceil(len(items) / _LEAST_CHUNKS))
+            # A copy, since the array is lazy and this transformer may be fitted again.
+            encode = partial(copy.deepcopy(self)._encode_chunk, PillowSettings.here())
+            return items.to_matrix(encode, size, plan.width)
         title = bar_title(self.verbose, "Encoding")
         rows = cache.store(plan.key, made) if made else self._cached(plan, items, cache, title)
         plan.apply_weights(rows.values)
         blank = np.flatnonzero(rows.is_blank).tolist()
         warn_of_blanks({index: name_of(items[index]) for index in blank}, len(items))
+        return rows.values
+
+    def _encode_chunk(self, settings: PillowSettings, pairs: list[tuple[int, Any]]) -> Floats:
+        """One chunk of a Dask array, on a worker."""
+        settings.follow()
+        plan, items = self._plan(), dict(pairs)
+        self._check_items(items)
+        rows = Rows.collect(plan.rows(items, 1), len(items), plan.width)
+        warn_of_blanks({index: name_of(item) for index, item in compress(pairs, rows.is_blank)})
         return rows.values
 
     def _iter_rows(self, plan: Plan, items: dict[int, Any]) -> Iterator[Row]:
@@ -108,7 +129,7 @@ class RowTransformer(TransformerMixin, PictureStep, ABC):
         return cache.fetch(plan.key, compute)
 
     def _open_cache(self, items: Items) -> PictureCache:
-        memory = None if self._is_serving else self.memory
+        memory = None if self._is_serving or isinstance(items, Partitions) else self.memory
         return PictureCache(memory, items, self._digest, self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -26,6 +26,7 @@ from .._rows.plan import Plan, Rows
 from .._rows.requirements import Requirements
 from .._runtime.cache import setting_key
 from .._runtime.checks import check_count, check_count_up_to, check_seed
+from .._runtime.cluster import Partitions, on_client
 from .._runtime.estimator import restored_on_failure
 from .._runtime.labels import find_missing
 from .._runtime.progress import bar_title
@@ -50,6 +51,7 @@ class Encoder(RowTransformer):
     """A subclass says how to learn from a sample, and which codebook uses what it learned."""
 
     _digest = staticmethod(digest_item)
+    _iter_items = staticmethod(iter_items)
     _samples_per_word: int  # for samples_per_image="auto"
     _least_quota = 100  # decoding a picture for fewer descriptors would be wasteful
     _added_in_format_2: ClassVar = {"nuisance": 0}
@@ -158,11 +160,9 @@ class Encoder(RowTransformer):
         -------
         ndarray of float32, shape (n_pictures, n_features)
             One row for each picture: the pyramid's regions in order, then any appended features.
+            A Dask bag gives a lazy Dask array.
         """
         return self._transform(X)
-
-    def _iter_items(self, X: Any) -> Iterator[Item]:
-        return iter_items(X)
 
     def _check_items(self, items: Items) -> None:
         common_meaning(items, self.feature_meaning_)
@@ -203,13 +203,15 @@ class Encoder(RowTransformer):
 
     def _fit(
         self, X: Iterable[Item], y: Any, will_encode: bool
-    ) -> tuple[list[Item], PictureCache, Rows | None]:
+    ) -> tuple[Items, PictureCache, Rows | None]:
         """Return the items, since `X` may be a generator; their cache; and any rows made so far."""
         self._check_params()
         self._resume_caching()
         appended, their_settings = Appended(self.append).blocks()
-        items = list(iter_items(X))
-        meaning, width = common_meaning(items), common_width(items)
+        items = at_hand = self._list_items(X)
+        if isinstance(items, Partitions):  # the workers check the others, and keep the rows
+            at_hand, will_encode = [items[0]], False
+        meaning, width = common_meaning(at_hand), common_width(at_hand)
         length = self._pyramid().n_regions * self._planned_region_length(width or 1)
         # Each shift is held three times: as the clean row, the copy's row and their difference.
         n_shifts = min(count_shifts(self.nuisance), 9 * len(items)) if self.nuisance else 0
@@ -224,13 +226,13 @@ class Encoder(RowTransformer):
         self.feature_meaning_, self.row_settings_ = meaning, self._settings() | their_settings
         self.nuisance_ = self.append_nuisance_ = self.appearance_ = made = None
         if self.nuisance:
-            labels = _class_indices(y, len(items))
+            labels = _class_indices(on_client(y), len(items))
             made = self._fit_nuisance(items, labels, seed, cache, will_encode)
         return items, cache, made
 
     def _fit_nuisance(
         self,
-        items: list[Item],
+        items: Items,
         labels: Indices | None,
         seed: int,
         cache: PictureCache,

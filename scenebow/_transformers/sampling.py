@@ -9,8 +9,8 @@ import numpy as np
 from .._codebooks.projection import coordinates_of
 from .._extraction.items import Item, check_width, read_item
 from .._loops.arrays import Array, Floats
-from .._pictures.collection import map_pictures
-from .._pictures.errors import errors_naming
+from .._pictures.collection import Items, map_pictures
+from .._pictures.errors import with_picture_name
 from .._rows.requirements import Requirements
 
 MAX_AUTO_SAMPLE = 250_000
@@ -35,7 +35,7 @@ def auto_total(vocab_size: int, per_word: int) -> int:
 class Sampler(NamedTuple):
     """Draws without replacement; a picture's draw depends only on the seed and its index."""
 
-    items: list[Item]
+    items: Items
     requirements: Requirements
     min_side: int  # so that pictures are decoded as they will be for their rows
     seed: int
@@ -74,10 +74,12 @@ class Sampler(NamedTuple):
         filled = {i: part for i, part in zip(order, parts, strict=False) if len(part.descriptors)}
         first = next(iter(filled.values()), parts[0])
         for index, part in filled.items():
-            with errors_naming(self.items[index], index):
+            try:
                 check_width(part.descriptors.shape[1], first.descriptors.shape[1], "others have")
                 if part.coordinates.shape[1] != first.coordinates.shape[1]:
                     raise ValueError("it has another number of cues than others have.")
+            except ValueError as error:
+                raise with_picture_name(error, self.items[index], index) from None
         descriptors, coordinates, *_ = zip(*(filled.values() or [first]), strict=True)
         joined = (np.concatenate(arrays)[:limit] for arrays in (descriptors, coordinates))
         return Sample(next(joined), next(joined), first.mirror_order, len(self.items))

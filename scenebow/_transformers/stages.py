@@ -13,6 +13,7 @@ from .._extraction.record import FeatureRecord
 from .._pictures.collection import in_chunks, iter_sources, may_reuse_buffers
 from .._pictures.errors import name_of
 from .._rows.plan import Plan, Row, Rows
+from .._runtime.cluster import compute, is_bag, map_lazily, row_chunks
 from .._runtime.pipelines import is_custom
 from .._runtime.progress import bar_title, with_progress
 from .base import RowTransformer, rows_per_part, warn_of_blanks
@@ -60,6 +61,18 @@ class Stages(NamedTuple):
         for transformer in self.transformers:
             rows = transformer.transform(rows)
         return rows
+
+    def ask(self, method: str, X: Any) -> list[Any]:
+        """The last step's answers for each of the `parts`. For a Dask bag, workers give them."""
+        if not is_bag(X):
+            return [getattr(self.last, method)(part) for part in self.parts(X)]
+        for step in filter(None, (self.extractor, self.rows)):
+            X = step.transform(X)
+        after_rows = self._replace(extractor=None, rows=None)
+        return compute(map_lazily(partial(after_rows._answer, method), row_chunks(X)[0]))
+
+    def _answer(self, method: str, rows: Any) -> Any:
+        return getattr(self.last, method)(self.transformed(rows))
 
     def parts(self, X: Any) -> Iterator[Any]:
         """What the last step gets for these pictures: in small parts, if the model `can_stream`."""

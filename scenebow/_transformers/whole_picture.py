@@ -1,12 +1,11 @@
 """The base of transformers that make a row straight from a picture's pixels."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 from .._loops.arrays import Floats
 from .._pictures.collection import iter_sources
-from .._pictures.sources import PictureLike, Source, digest_source
+from .._pictures.sources import PictureLike, digest_source
 from .._rows.block import Block
 from .._rows.plan import Plan
 from .._runtime.estimator import StatelessStep
@@ -18,6 +17,7 @@ class PictureTransformer(RowTransformer, StatelessStep):
     """Learns nothing. It stands alone, or in an encoder's ``append``."""
 
     _digest = staticmethod(digest_source)
+    _iter_items = staticmethod(iter_sources)
 
     @abstractmethod
     def _block(self) -> Block:
@@ -38,7 +38,7 @@ class PictureTransformer(RowTransformer, StatelessStep):
         Returns
         -------
         ndarray of float32, shape (n_pictures, n_features)
-            One row for each picture.
+            One row for each picture. A Dask bag gives a lazy Dask array.
         """
         return self._transform(X)
 
@@ -46,6 +46,3 @@ class PictureTransformer(RowTransformer, StatelessStep):
         block = self._block()
         check_as_fitted("transformer", block.settings, getattr(self, "row_settings_", {}))
         return Plan((block,))
-
-    def _iter_items(self, X: Any) -> Iterator[Source]:
-        return iter_sources(X)

@@ -1,0 +1,1 @@
+"""The SVMs on rows that stay on a Dask cluster."""

@@ -1,0 +1,93 @@
+"""A worker's rows, rounded to 8 bits in each column's own range."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ..._loops.arrays import Array, Floats, Indices
+from ..._loops.rounding import expand
+
+_WIDEST_EXACT = 512  # narrower rows are small anyway, and have few columns to average errors over
+_MOST_ERROR = 0.03  # of a column's mean deviation. Normal values lose 0.008; outliers cost more.
+_N_CHECKED = 32  # rows
+
+
+class Summary(NamedTuple):
+    """What the client needs of some rows."""
+
+    weight: float
+    mean: Array
+    scatter: float  # the weighted sum of squared distances from the mean
+    lowest: Array  # of the rows of non-zero weight
+    highest: Array
+    digests: Array  # a row of bytes for each row
+
+    @classmethod
+    def joined(cls, parts: Sequence[Summary]) -> Summary:
+        """That of consecutive parts together."""
+        weights, means, scatters, lowest, highest, digests = zip(*parts, strict=True)
+        total = sum(weights)
+        mean = np.array(weights) @ means / (total or 1)
+        scatter = sum(scatters) + np.array(weights) @ np.square(means - mean).sum(axis=1)
+        ends = np.min(lowest, axis=0), np.max(highest, axis=0)
+        return cls(total, mean, scatter, *ends, np.concatenate(digests))
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows, as ``codes × steps + offsets``."""
+
+    start: int  # the first row's index
+    codes: Array  # int8, or else float32
+    steps: Array
+    offsets: Array
+
+
+def round_rows(X: Array, start: int, weights: Array) -> tuple[Chunk, Summary]:
+    """Check and round rows. Those that 8 bits would spoil keep 32."""
+    X = check_array(X, dtype=[np.float64, np.float32], order="C", input_name="X")
+    used = X if weights.all() else X[weights > 0]
+    ends = used.min(axis=0, initial=np.inf), used.max(axis=0, initial=-np.inf)
+    low, high = ends if used is X else (X.min(axis=0), X.max(axis=0))
+    offsets, steps = low + (high - low) / 2, (high - low) / 254
+    exact = X - offsets
+    exact /= np.where(steps, steps, 1)
+    exact = exact.astype(np.float32, copy=False)
+    codes = np.rint(exact).clip(-127, 127).astype(np.int8)
+    some = slice(None, None, 1 + len(X) // _N_CHECKED)
+    deviations = abs(exact[some] - exact[some].mean(axis=0)).sum(axis=0)
+    errors = abs(exact[some] - codes[some]).sum(axis=0) / deviations.clip(1e-9)
+    is_spoilt = X.shape[1] <= _WIDEST_EXACT or errors[
+        deviations > 0
+    ].sum() > _MOST_ERROR * np.count_nonzero(deviations)
+    total = weights.sum()
+    shares = (weights / (total or 1)).astype(np.float32)
+    centre = shares @ exact
+    spreads = np.einsum("i,ij,ij->j", shares, exact, exact) - np.square(centre, dtype=np.float64)
+    scatter = total * spreads.clip(0) @ np.square(steps, dtype=np.float64)
+    digests = np.array([np.frombuffer(hashlib.sha256(row).digest(), np.uint8, 12) for row in X])
+    summary = Summary(total, offsets + centre.astype(np.float64) * steps, scatter, *ends, digests)
+    return Chunk(start, exact if is_spoilt else codes, steps, offsets), summary
+
+
+def tiles_of(
+    chunks: list[Chunk], samples: Indices, size: int, mean: Array, unit: float
+) -> Iterator[tuple[slice, Floats]]:
+    """Runs of the ascending `samples`, each with ``(rows - mean) / unit`` in one buffer."""
+    buffer = np.empty((min(size, len(samples)), len(mean)), np.float32)
+    starts = [chunk.start for chunk in chunks]
+    owners, last, scaling = np.searchsorted(starts, samples, side="right") - 1, -1, []
+    for first in range(0, len(samples), size):
+        run = slice(first, first + size)
+        for owner in np.unique(owners[run]).tolist():
+            start, codes, steps, offsets = chunks[owner]
+            if owner != last:
+                last = owner
+                scaling = [
+                    (each / np.float64(unit)).astype(np.float32) for each in (steps, offsets - mean)
+                ]
+            places = np.flatnonzero(owners[run] == owner)
+            expand(codes, samples[run][places] - start, *scaling, buffer[places[0] :])
+        yield run, buffer[: len(samples[run])]

@@ -1,0 +1,104 @@
+"""The training matrix on the workers, in blocks that Dask may spill to disk."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial, reduce
+from itertools import accumulate, pairwise
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from ..._loops.arrays import Array, Floats, Indices
+from ..._runtime.cluster import Lazy, compute, map_lazily, persisted, row_chunks, total
+from ..._runtime.progress import with_progress
+from .chunks import Chunk, Summary, round_rows, tiles_of
+
+# A block is the unit of spilling, and sends back one gradient, which must be smaller than it is.
+_BLOCK_VALUES, _ROWS_A_CLASS, _LEAST_BLOCKS = 2**26, 8, 8
+_TILE_VALUES = 2**20
+type Tiles = Iterator[tuple[slice, Floats]]
+
+
+class ClusterRows:
+    """Functions get the rows centred, and divided by `unit` so that their variance is 1."""
+
+    def __init__(self, blocks: list[Lazy], bounds: Indices, summary: Summary, dtype: Any) -> None:
+        self._blocks, self._bounds, self.dtype = blocks, bounds, dtype
+        self.count, self.width = int(bounds[-1]), len(summary.mean)
+        self.has_varied, self.digests = summary.highest > summary.lowest, summary.digests
+        self.mean = np.where(self.has_varied, summary.mean, summary.lowest)
+        self.unit = float(np.sqrt(summary.scatter / summary.weight)) if self.has_varied.any() else 1
+
+    def total(
+        self, function: Callable[..., Any], samples: Indices, *values: Array, tile: int = 1
+    ) -> Any:
+        """The sum over blocks of ``function(tiles, *values)``, which returns a tuple of arrays.
+
+        `samples` ascend, and `values` have an item for each. A tile has at least `tile` rows.
+        """
+        return total(self._by_block(function, samples, values, tile))
+
+    def map(self, function: Callable[[Floats], Array], samples: Indices) -> Array:
+        """``function(rows)`` for these samples, in their order. It must not keep its argument."""
+        wanted, places = np.unique(samples, return_inverse=True)
+        parts = compute(self._by_block(partial(_map_tiles, function), wanted, (), 1))
+        return np.concatenate(parts)[places]
+
+    def gather(self, function: Callable[[Floats], Any], samples: Indices) -> Any:
+        """``function(rows)`` of a few samples together, on one worker."""
+        parts = self._by_block(partial(_map_tiles, np.array), samples, (), 1)
+        return compute(map_lazily(partial(_on_joined, function), [parts]))[0]
+
+    def _by_block(
+        self, function: Callable[..., Any], samples: Indices, values: Iterable[Array], tile: int
+    ) -> list[Lazy]:
+        cuts = np.searchsorted(samples, self._bounds)
+        used = np.flatnonzero(np.diff(cuts))
+        split = ([each[cuts[i] : cuts[i + 1]] for i in used] for each in (samples, *values))
+        size = max(tile, _TILE_VALUES // self.width, 16)
+        call = partial(_on_block, function, size, self.mean, self.unit)
+        return map_lazily(call, [self._blocks[index] for index in used], *split)
+
+
+@contextmanager
+def stored_rows(X: Any, weights: Array, n_classes: int, title: str | None) -> Iterator[ClusterRows]:
+    """Compute a Dask array once, and keep it on the workers until the end of the block."""
+    chunks, lengths = row_chunks(X)
+    starts = list(accumulate(lengths, initial=0))
+    rounded = map_lazily(round_rows, chunks, starts[:-1], np.split(weights, starts[1:-1]))
+    size = max(_BLOCK_VALUES // X.shape[1], _ROWS_A_CLASS * n_classes)
+    size = max(1, min(size, starts[-1] // _LEAST_BLOCKS))
+    cuts = [*np.unique(np.array(starts[:-1]) // size, return_index=True)[1].tolist(), len(chunks)]
+    groups = [rounded[first:stop] for first, stop in pairwise(cuts)]
+    blocks = map_lazily(_block, groups)
+    # Summaries are asked for together with their blocks, so as to be taken before those spill.
+    with persisted([*blocks, *map_lazily(itemgetter(1), blocks)]) as kept:
+        shown = with_progress(kept[len(blocks) :], len(blocks), title, " blocks")
+        summary = reduce(lambda *two: Summary.joined(two), (compute([each])[0] for each in shown))
+        dtype = np.float32 if X.dtype == np.float32 else np.float64
+        yield ClusterRows(kept[: len(blocks)], np.take(starts, cuts), summary, dtype)
+
+
+def _block(rounded: list[tuple[Chunk, Summary]]) -> tuple[list[Chunk], Summary]:
+    return [chunk for chunk, _ in rounded], Summary.joined([summary for _, summary in rounded])
+
+
+def _on_block(
+    function: Callable[..., Any],
+    size: int,
+    mean: Array,
+    unit: float,
+    block: Any,
+    samples: Indices,
+    *values: Array,
+) -> Any:
+    return function(tiles_of(block[0], samples, size, mean, unit), *values)
+
+
+def _map_tiles(function: Callable[[Floats], Array], tiles: Tiles) -> Array:
+    return np.concatenate([function(rows) for _, rows in tiles])
+
+
+def _on_joined(function: Callable[[Floats], Any], parts: list[Floats]) -> Any:
+    return function(np.concatenate(parts))
