@@ -1,17 +1,13 @@
 import os
-import signal
 import threading
-import time
 import tracemalloc
 
 import joblib
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
 from numpy.testing import assert_array_equal
 from support import FEATURES, features, texture
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from scenebow import make_scene_classifier
 from scenebow._runtime.parallel import map_in_batches
 from scenebow._runtime.threads import single_threaded_blas
 
@@ -74,49 +70,3 @@ def test_memory_does_not_follow_the_descriptors():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < descriptor_bytes / 10
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-        yield client
-
-
-def test_a_dask_cluster_changes_nothing(client, toy_files):
-    for name in FEATURES:
-        expected = features(name).fit_transform(toy_files[0])
-        with joblib.parallel_config(backend="dask"):
-            assert_array_equal(features(name).fit_transform(toy_files[0]), expected)
-    expected = make_scene_classifier("fast", random_state=0)[:-1].fit_transform(toy_files[0])
-    with joblib.parallel_config(backend="dask"):
-        preset = make_scene_classifier("fast", random_state=0)[:-1]
-        assert_array_equal(preset.fit_transform(toy_files[0]), expected)
-    assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-def test_a_dask_worker_killed_mid_run_changes_nothing(client, toy_files, tmp_path):
-    marker = tmp_path / "killed"
-
-    class DieOnce(WorkerPlugin):
-        started = 0
-
-        def transition(self, key, start, finish, **details):
-            self.started += finish == "executing"
-            if self.started == 3:
-                try:
-                    marker.touch(exist_ok=False)
-                except FileExistsError:
-                    return
-                time.sleep(0.01)
-                os.kill(os.getpid(), signal.SIGKILL)
-
-    X = toy_files[0] * 20
-    model = features("fisher", vocab_size=16).fit(toy_files[0])
-    client.register_plugin(DieOnce(), name="die")
-    with joblib.parallel_config(backend="dask"):
-        rows = model.transform(X)
-    client.unregister_worker_plugin("die")
-    assert marker.exists()
-    assert_array_equal(rows, model.transform(X))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial, wraps
 from itertools import chain
 from typing import Any, Self
+from uuid import uuid4
 
 import numpy as np
 
@@ -39,7 +40,9 @@ def map_lazily(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[
     from dask import delayed
 
     shared = delayed([function], traverse=False)
-    return [delayed(_call)(shared, *each) for each in zip(*arguments, strict=True)]
+    name = getattr(function, "func", function).__name__.strip("_")  # for Dask's dashboard
+    call = partial(delayed(_call), shared)
+    return [call(*each, dask_key_name=f"{name}-{uuid4()}") for each in zip(*arguments, strict=True)]
 
 
 def _call(function: list[Callable[..., Any]], *arguments: Any) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import accumulate, pairwise
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -68,12 +67,12 @@ def stored_rows(X: Any, weights: Array, n_classes: int, title: str | None) -> It
     starts = list(accumulate(lengths, initial=0))
     rounded = map_lazily(round_rows, chunks, starts[:-1], np.split(weights, starts[1:-1]))
     size = max(_BLOCK_VALUES // X.shape[1], _ROWS_A_CLASS * n_classes)
-    size = max(1, min(size, starts[-1] // _LEAST_BLOCKS))
+    size = max(1, min(size, starts[-1] // _LEAST_BLOCKS), _TILE_VALUES // X.shape[1])
     cuts = [*np.unique(np.array(starts[:-1]) // size, return_index=True)[1].tolist(), len(chunks)]
     groups = [rounded[first:stop] for first, stop in pairwise(cuts)]
     blocks = map_lazily(_block, groups)
     # Summaries are asked for together with their blocks, so as to be taken before those spill.
-    with persisted([*blocks, *map_lazily(itemgetter(1), blocks)]) as kept:
+    with persisted([*blocks, *map_lazily(_summary, blocks)]) as kept:
         shown = with_progress(kept[len(blocks) :], len(blocks), title, " blocks")
         summary = reduce(lambda *two: Summary.joined(two), (compute([each])[0] for each in shown))
         dtype = np.float32 if X.dtype == np.float32 else np.float64
@@ -82,6 +81,10 @@ def stored_rows(X: Any, weights: Array, n_classes: int, title: str | None) -> It
 
 def _block(rounded: list[tuple[Chunk, Summary]]) -> tuple[list[Chunk], Summary]:
     return [chunk for chunk, _ in rounded], Summary.joined([summary for _, summary in rounded])
+
+
+def _summary(block: tuple[list[Chunk], Summary]) -> Summary:
+    return block[1]
 
 
 def _on_block(

@@ -22,7 +22,7 @@ from .rows import ClusterRows, Tiles, stored_rows
 
 _GROUP_VALUES = 2**24  # of the models that train together
 _SAMPLE_VALUES, _N_AXES = 2**25, 128  # for the preconditioner
-_FOLD_TOL = 0.02
+_FOLD_TOL = 0.05
 _TOL_SHARE = 0.3  # L-BFGS underestimates what is left
 _HINGE_RHOS = (8, 32, 128, 512)  # the plain hinge is reached through ever sharper smooth ones
 
@@ -38,7 +38,7 @@ def cluster_trainer(
 
 
 class ClusterTrainer(Trainer):
-    """Each solve starts from the last one with its λ, or else from the very last."""
+    """Each λ starts from the one before, and the final models from the first fold's."""
 
     rows: ClusterRows
 
@@ -46,18 +46,16 @@ class ClusterTrainer(Trainer):
         self, rows: ClusterRows, labels: Indices, weights: Array, settings: Settings
     ) -> None:
         super().__init__(rows, 1.0, rows.unit, labels, weights, settings)
-        self._solved: dict[float, Floats] = {}
+        self._solved: dict[int, dict[float, Floats]] = {}  # by a fold's first sample, and λ
 
     def fit(self, lam: float, is_calibrated: bool = False) -> Fit:
-        models, passes, converged = self._solve(lam, self._shares, self._settings.tol)
+        models, passes, converged = self._solve(lam, np.empty(0, int), self._settings.tol)
         coef = (models[:, :-1] / self.rows.dtype(self.unit)).astype(self.rows.dtype, copy=False)
         intercept = models[:, -1] - np.einsum("ij,j->i", coef, self.rows.mean, dtype=np.float64)
         return Fit(coef, intercept, passes, converged)
 
     def held_out_scores(self, lam: float, fold: Indices) -> Array:
-        shares = self._shares.copy()
-        shares[fold] = 0
-        models = self._solve(lam, shares, max(self._settings.tol, _FOLD_TOL))[0]
+        models = self._solve(lam, fold, max(self._settings.tol, _FOLD_TOL))[0]
         return self.rows.map(partial(_scores, models), fold).astype(np.float64)
 
     def has_varied(self) -> Array:
@@ -84,15 +82,23 @@ class ClusterTrainer(Trainer):
         add = partial(_class_sums, entries.shape[0], self.rows.width)
         return self.rows.total(add, entries.col, entries.row, entries.data.astype(np.float32))[0]
 
-    def _solve(self, lam: float, shares: Array, tol: float) -> tuple[Floats, int, bool]:
-        if not self._solved:
-            self._solved[lam] = np.zeros((len(self._targets), self.rows.width + 1), np.float32)
-            self._solved[lam][:, -1] = 2 * np.bincount(self.labels, shares)[self._targets] - 1
-        last = next(reversed(self._solved))
-        models = self._solved[lam] if lam in self._solved else self._solved[last].copy()
-        self._solved = {last: self._solved[last], lam: models}
+    def _start(self, lam: float, fold: Indices) -> Floats:
+        """The models to improve. Those that saw a fold's rows would still know them afterwards."""
+        key = int(fold[0]) if len(fold) else next(iter(self._solved), -1)
+        solved = self._solved.setdefault(key, {})
+        if not solved:
+            solved[lam] = np.zeros((len(self._targets), self.rows.width + 1), np.float32)
+            solved[lam][:, -1] = 2 * np.bincount(self.labels, self._shares)[self._targets] - 1
+        if lam not in solved:  # validation may return to the λ before the last
+            last, models = solved.popitem()
+            self._solved[key] = solved = {last: models, lam: models.copy()}
+        return solved[lam]
+
+    def _solve(self, lam: float, fold: Indices, tol: float) -> tuple[Floats, int, bool]:
+        models, shares = self._start(lam, fold), self._shares.copy()
+        shares[fold] = 0
         present = np.flatnonzero(np.bincount(self.labels, shares)[self._targets])
-        groups = np.array_split(present, math.ceil(models.size / _GROUP_VALUES))
+        groups = np.array_split(present, min(len(present), math.ceil(models.size / _GROUP_VALUES)))
         found = []
         with single_threaded_blas():
             for group in groups:
@@ -151,7 +157,7 @@ def _leading_spectrum(rows: Floats) -> tuple[Floats, Array, float]:
     """The leading principal axes, their variances, and the variance allowed for all others."""
     axes = PrincipalAxes.of(rows, _N_AXES).axes
     variances = np.square(rows @ axes.T, dtype=np.float64).mean(axis=0)
-    return axes, variances, float(variances.min())
+    return axes, variances, 4 * float(variances.min())
 
 
 def _scores(models: Floats, rows: Floats) -> Floats:
