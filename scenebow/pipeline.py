@@ -24,6 +24,7 @@ from ._pictures.probes import dark_probes, textured_probes
 from ._runtime.cluster import is_bag, on_client
 from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.labels import check_labels, warn_of_lookalikes, warn_of_unknown
+from ._runtime.memory import check_room
 from ._runtime.pipelines import steps_in, steps_of
 from ._transformers.stages import Stages
 from ._transformers.whole_picture import PictureTransformer
@@ -180,8 +181,18 @@ class ScenePipeline(Estimator, Pipeline):
         if _takes_pictures(self) and not (isinstance(X, Sized) or is_bag(X)):
             X = list(iter_sources(X))  # to count them
         y = self._checked_labels(X, on_client(y), params)
+        self._check_room(X, y)
         with restored_on_failure(self, *self._estimators()):
             yield X, y
+
+    def _check_room(self, X: Any, y: Any) -> None:
+        """An encoder counts its rows. With many classes, the SVMs are as large again."""
+        extractor, rows, between, last = Stages.of(steps_in(self))
+        if rows is None or between or not isinstance(last, OneVsAllSVM) or is_bag(X):
+            return
+        n_classes = len(set(np.ravel(last._read_labels(y)[0]).tolist()))
+        width = rows._planned_width(extractor._describer().width if extractor else None)
+        check_room(len(y), width, n_classes * (1 + last.novelty))  # weights, and class means
 
     def _last_step(self) -> tuple[str, Any]:
         """The last step inside any inner pipelines, after the prefix of its parameters."""

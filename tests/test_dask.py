@@ -104,7 +104,7 @@ def test_corrections_probabilities_and_familiarity_are_the_ordinary_ones(monkeyp
     X, y = blobs((150, 60, 20, 5), 600)
     X, y = np.r_[X, X[-5:]], np.r_[y, y[-5:]]
     X[:, 0], weights = 0.1, np.random.default_rng(0).integers(3, size=len(y))
-    svm = OneVsAllSVM("auto", class_weight="balanced", probability=True, novelty=True)
+    svm = OneVsAllSVM(class_weight="balanced", probability=True, novelty=True)
     fits = (clone(svm).fit(rows, y, weights, X[:2] + 1) for rows in (X, da.from_array(X, 60)))
     (expected, found), new = fits, blobs((30,) * 4, 600)[0]
     assert found.lam_ == pytest.approx(expected.lam_, rel=1e-4)
@@ -113,6 +113,14 @@ def test_corrections_probabilities_and_familiarity_are_the_ordinary_ones(monkeyp
     for name in ("mean", "class_directions", "limits"):
         assert_allclose(found.familiarity_[name], expected.familiarity_[name], atol=0.01)
     assert found.familiarity_["feature_scales"][0] == 0
+
+
+def test_wrong_labels_get_a_stronger_lam():
+    X, y = blobs((150, 150), 600, signal=0.5)
+    noisy = np.where(np.arange(300) % 4, y, 1 - y)
+    clean, found = (OneVsAllSVM("auto").fit(da.from_array(X), each).lam_ for each in (y, noisy))
+    assert found == pytest.approx(OneVsAllSVM("auto").fit(X, noisy).lam_, rel=1e-4)
+    assert found > clean
 
 
 def test_awkward_arrays_and_labels():

@@ -109,10 +109,10 @@ def test_rows_that_cannot_fit_are_refused_before_any_picture_is_read(
     model = features(name) if name in ENCODERS else make_scene_classifier(name)[:-1]
     model[1].set_params(vocab_size=4, pyramid=[(20, 20)])
     length = model.fit_transform(toy[0][:3]).shape[1]
-    monkeypatch.setattr(base, "memory_ceiling", lambda: 40 * length)
+    monkeypatch.setattr(memory, "memory_ceiling", lambda: 40 * length)
     decoded.clear()
     for run in (clone(model).fit_transform, model.transform):
-        with pytest.raises(MemoryError, match=f"9,000 rows of {length:,} .* holds 10 such rows"):
+        with pytest.raises(MemoryError, match=f"9,000 rows of {length:,} .* holds 10 such.*dask"):
             run([toy[0][0]] * 9000)
     assert not decoded
 
@@ -147,14 +147,14 @@ def test_the_check_stops_no_job_that_could_finish(monkeypatch):
     monkeypatch.setattr(psutil, "swap_memory", lambda: Bunch(total=giga, free=0))
     mapped = Bunch(rss=4 * giga, shared=3 * giga)
     monkeypatch.setattr(psutil.Process, "memory_info", lambda process: mapped)
-    base.check_room(1000, giga // 1000)
+    memory.check_room(1000, giga // 1000)
     with pytest.raises(MemoryError, match=r"at most 4\.0 GB"):
-        base.check_room(1001, giga // 1000)
+        memory.check_room(1001, giga // 1000)
     with monkeypatch.context() as patch:
         patch.setattr(memory.sys, "platform", "darwin")
-        base.check_room(9000, giga)
+        memory.check_room(9000, giga)
     monkeypatch.setattr(psutil, "swap_memory", fail)
-    base.check_room(9000, giga)
+    memory.check_room(9000, giga)
 
 
 @pytest.fixture
@@ -285,3 +285,22 @@ def test_faults_of_the_model_or_the_call_are_raised_at_once(preset, inbox):
             label_pictures(preset, place)
     with pytest.raises(ValueError, match="label_pictures"):
         preset.predict(inbox[0])
+
+
+def test_the_svms_of_many_classes_are_counted_too(monkeypatch):
+    monkeypatch.setattr(memory, "memory_ceiling", lambda: 5e8)
+    paths, model = ["never read.jpg"] * 1200, make_scene_classifier("accurate")
+    with pytest.raises(FileNotFoundError):
+        model.fit(paths, np.arange(1200) % 3)
+    with pytest.raises(MemoryError, match="1,200 more for the model"):
+        model.fit(paths, np.arange(1200) // 2)
+
+
+def test_the_svms_of_many_classes_take_little_more_than_they_store():
+    X = np.random.default_rng(0).standard_normal((800, 30_000), np.float32)
+    svm = make_scene_classifier()[-1].fit(X[:8], np.arange(8) // 2)
+    tracemalloc.start()
+    svm.fit(X, np.arange(800) // 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * svm.coef_.nbytes

@@ -70,5 +70,13 @@ def fit(data):
             del rows
 
 
+def many_classes(data):
+    """Here the model is as large as the rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        X = crops(data.scene15[0], Path(folder), 120, 10)[0]
+        model = make_scene_classifier("accurate", 2, 0).fit(X[:20], np.arange(20) // 2)
+        measure('"accurate" on 600 classes of 2', model.fit, X, np.arange(1200) // 2)
+
+
 if __name__ == "__main__":
-    run(__doc__, [predict, fit])
+    run(__doc__, [predict, fit, many_classes])

@@ -89,16 +89,6 @@ def vocabulary_study(data):
     print_row("vocabulary study", ours, "peer stack", theirs, note)
 
 
-def threads(data):
-    X, model = data.train[0], bag_of_words()[:-1].fit(data.train[0])
-    best = np.full(2, np.inf)
-    for _ in range(4):
-        for index in range(2):
-            model.set_params(bagofwordsencoder__n_jobs=index + 1)
-            best[index] = min(best[index], timed(model.transform, X)[0])
-    print_row("encoding, 2 threads", best[1], "1 thread", best[0])
-
-
 def measure_here(name, model, train, test):
     seconds, _ = timed_labels(model, train, test)
     status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
@@ -121,4 +111,4 @@ def memory(data):
 
 
 if __name__ == "__main__":
-    run(__doc__, [files_to_labels, presets, lam_search, vocabulary_study, threads, memory])
+    run(__doc__, [files_to_labels, presets, lam_search, vocabulary_study, memory])

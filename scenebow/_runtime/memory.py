@@ -8,7 +8,22 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
+_ALWAYS_FITS = 2**25  # bytes
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def check_room(n_rows: int, width: int, n_others: int = 0) -> None:
+    """Refuse at once float32 rows that cannot fit in memory, beside some others of their length."""
+    needed = 4 * (n_rows + n_others) * width
+    if needed > _ALWAYS_FITS and needed > (free := memory_ceiling()):
+        others = f", with {n_others:,} more for the model," * bool(n_others)
+        raise MemoryError(
+            f"{n_rows:,} rows of {width:,} features{others} need {needed / 1e9:.1f} GB, and at "
+            f"most {free / 1e9:.1f} GB are free. That holds {free // (4 * width):,.0f} such rows, "
+            f"or all of them at {free // (4 * (n_rows + n_others)):,.0f} features. Start a "
+            "dask.distributed.Client() and pass dask.bag.from_sequence(paths), which keeps the "
+            "rows on disk. Or use shorter rows: a smaller preset, vocab_size or pyramid."
+        )
 
 
 def free_memory() -> float:

@@ -22,7 +22,7 @@ from .._runtime.cache import check_memory, is_caching
 from .._runtime.checks import check_running
 from .._runtime.cluster import Partitions, is_bag
 from .._runtime.estimator import PictureStep
-from .._runtime.memory import memory_ceiling
+from .._runtime.memory import check_room
 from .._runtime.progress import bar_title
 from ..exceptions import BlankPictureWarning
 
@@ -42,6 +42,10 @@ class RowTransformer(TransformerMixin, PictureStep, ABC):
     @abstractmethod
     def _plan(self) -> Plan:
         """Check the parameters, and that they are as they were at `fit`, and return the plan."""
+
+    @abstractmethod
+    def _planned_width(self, descriptor_width: int | None) -> int:
+        """A row's length, as far as it can be told before `fit`."""
 
     def _check_items(self, items: Items) -> None:
         """Refuse items of another kind than those of `fit`, without decoding any."""
@@ -141,18 +145,6 @@ class RowTransformer(TransformerMixin, PictureStep, ABC):
 def rows_per_part(plan: Plan) -> int:
     """How many rows to hold at a time while predicting."""
     return min(max(1, _PART_BYTES // (4 * plan.width)), _PART_ROWS)
-
-
-def check_room(n_rows: int, width: int, n_temporary: int = 0) -> None:
-    """Refuse at once rows that cannot fit in memory, beside some temporary ones."""
-    needed = 4 * (n_rows + n_temporary) * width
-    if needed > _PART_BYTES and needed > (free := memory_ceiling()):
-        raise MemoryError(
-            f"{n_rows:,} rows of {width:,} features need {needed / 1e9:.1f} GB, and at most "
-            f"{free / 1e9:.1f} GB are free. That holds {free // (4 * width):,.0f} such rows, or "
-            f"all of them at {free // (4 * (n_rows + n_temporary)):,.0f} features. Use fewer "
-            "pictures at a time, or shorter rows: a smaller preset, vocab_size or pyramid."
-        )
 
 
 def warn_of_blanks(names: dict[int, str], total: int | None = None) -> None:

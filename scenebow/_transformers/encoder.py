@@ -29,11 +29,12 @@ from .._runtime.checks import check_count, check_count_up_to, check_seed
 from .._runtime.cluster import Partitions, on_client
 from .._runtime.estimator import restored_on_failure
 from .._runtime.labels import find_missing
+from .._runtime.memory import check_room
 from .._runtime.progress import bar_title
 from .._runtime.settings import check_as_fitted, settings_of
 from .._runtime.threads import single_threaded_blas
 from .appended import Appended
-from .base import RowTransformer, check_room
+from .base import RowTransformer
 from .sampling import Sample, Sampler, auto_total
 
 # Each encoder's codebook and its digest, with the bytes that they came from. Laying one out takes
@@ -171,6 +172,10 @@ class Encoder(RowTransformer):
     def _settings(self) -> dict[str, Any]:
         return settings_of(self, "append", "vocabulary")  # given words are copied to vocabulary_
 
+    def _planned_width(self, descriptor_width: int | None) -> int:
+        length = self._pyramid().n_regions * self._planned_region_length(descriptor_width or 1)
+        return length + sum(block.width for block in Appended(self.append).blocks()[0])
+
     def _plan(self) -> Plan:
         check_is_fitted(self)
         self._check_params()
@@ -212,11 +217,10 @@ class Encoder(RowTransformer):
         if isinstance(items, Partitions):  # the workers check the others, and keep the rows
             at_hand, will_encode = [items[0]], False
         meaning, width = common_meaning(at_hand), common_width(at_hand)
-        length = self._pyramid().n_regions * self._planned_region_length(width or 1)
         # Each shift is held three times: as the clean row, the copy's row and their difference.
         n_shifts = min(count_shifts(self.nuisance), 9 * len(items)) if self.nuisance else 0
         if will_encode:
-            check_room(len(items), length + sum(block.width for block in appended), 3 * n_shifts)
+            check_room(len(items), self._planned_width(width), 3 * n_shifts)
         cache = self._open_cache(items)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         min_side = max((block.min_side for block in appended), default=0)

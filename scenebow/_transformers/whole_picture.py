@@ -42,6 +42,9 @@ class PictureTransformer(RowTransformer, StatelessStep):
         """
         return self._transform(X)
 
+    def _planned_width(self, descriptor_width: int | None) -> int:
+        return self._block().width
+
     def _plan(self) -> Plan:
         block = self._block()
         check_as_fitted("transformer", block.settings, getattr(self, "row_settings_", {}))

@@ -22,7 +22,7 @@ from .rows import ClusterRows, Tiles, stored_rows
 
 _GROUP_VALUES = 2**24  # of the models that train together
 _SAMPLE_VALUES, _N_AXES = 2**25, 128  # for the preconditioner
-_FOLD_TOL = 0.05
+_FOLD_TOL = 0.005  # of the objective; the scores' errors are about its root
 _TOL_SHARE = 0.3  # L-BFGS underestimates what is left
 _HINGE_RHOS = (8, 32, 128, 512)  # the plain hinge is reached through ever sharper smooth ones
 
@@ -113,7 +113,7 @@ class ClusterTrainer(Trainer):
         """Improve the models in place. Return the number of passes, and whether they converged."""
         lam = min(max(lam / self.unit**2, 1e-15), 1e15)
         samples, settings = np.flatnonzero(shares), self._settings
-        values = self.labels[samples].astype(np.int32), shares[samples] / shares.sum()
+        values = self.labels[samples].astype(np.int32), shares[samples]
 
         def evaluate(rho: float, some: Indices, points: Floats) -> tuple[Array, Floats, Array]:
             add = partial(

@@ -1,0 +1,46 @@
+"""How the work shares out between threads. `gil` needs py-spy, and the right to trace a process."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import run
+from pipelines import bag_of_words, timed_labels
+
+from scenebow import make_scene_classifier
+
+RATE, SECONDS = 200, 20
+
+
+def models(n_jobs):
+    presets = {
+        name: make_scene_classifier(name, n_jobs, 0) for name in ("fast", "balanced", "accurate")
+    }
+    return presets | {"400 words": bag_of_words(n_jobs=n_jobs)}
+
+
+def gil(data):
+    """The share of one predicting thread's time in which it holds the GIL."""
+    for name, model in models(1).items():
+        model.fit(*(part[::5] for part in data.train)).predict(data.test[0][:9])
+        with tempfile.NamedTemporaryFile() as file:
+            command = f"py-spy record --gil -r {RATE} -d {SECONDS} -f raw -o {file.name} -p"
+            spy = subprocess.Popen([*command.split(), str(os.getpid())], stdout=subprocess.DEVNULL)
+            while spy.poll() is None:
+                model.predict(data.test[0][:1000])
+            count = sum(int(line.split()[-1]) for line in Path(file.name).read_text().splitlines())
+        print(f"| {name} | {count / RATE / SECONDS:.1%} |")
+
+
+def speed_up(data):
+    """From files to labels on 15-Scene: one thread's best time of two over two threads'."""
+    for (name, one), two in zip(models(1).items(), models(2).values(), strict=True):
+        times = [[timed_labels(m, data.train, data.test)[0] for m in (one, two)] for _ in range(2)]
+        first, second = np.min(times, axis=0)
+        print(f"| {name} | {first:.1f} s | {second:.1f} s | {first / second:.2f} |")
+
+
+if __name__ == "__main__":
+    run(__doc__, [gil, speed_up])
