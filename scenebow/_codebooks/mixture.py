@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._loops import moments, shortlist
-from .._loops.arrays import Array, Floats, Indices, aligned, aligned_empty, padded, round_up
+from .._loops.arrays import Array, Floats, Indices, aligned, padded, round_up
 from .._runtime.parallel import map_threads
 from .._runtime.progress import with_progress
 
@@ -44,10 +44,7 @@ class Mixture:
 
     def zeros(self, n_cells: int) -> tuple[Floats, Floats]:
         """Zeroed soft counts (cell, Gaussian) and sums (cell, Gaussian, order, padded width)."""
-        count, width = self._means.shape
-        sums = aligned_empty((n_cells, count, 2, width), np.float32)
-        sums.fill(0)
-        return np.zeros((n_cells, count), np.float32), sums
+        return moments.zeros(n_cells, *self._means.shape)
 
     def add(
         self, points: Floats, cells: tuple[Indices, Indices], counts: Floats, sums: Floats

@@ -56,9 +56,10 @@ class Pyramid:
 
     def pool(self, by_cell: Array) -> Floats:
         """Sum statistics whose first axis is the cell, into ones whose first is the region."""
+        if len(self.grids) == 1:
+            return by_cell.astype(np.float32, copy=False)
         flat = by_cell.reshape(self.n_groups, self._members.shape[1], -1)
-        flat = flat.astype(np.float32, copy=False)
-        pooled = flat if len(self.grids) == 1 else self._members @ flat
+        pooled = self._members @ flat.astype(np.float32, copy=False)
         return pooled.reshape(self.n_regions, *by_cell.shape[1:])
 
     def spread(self, by_region: Array) -> Array:

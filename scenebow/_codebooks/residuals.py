@@ -12,7 +12,6 @@ from .._loops.assignment import add_residuals
 from .._loops.pooling import normalise_blocks
 from .codebook import Codebook
 from .mixture import Mixture
-from .norms import normalise
 from .projection import Projection
 from .pyramid import make_pyramid
 from .words import WordSearch, blocks
@@ -43,15 +42,11 @@ class _ResidualCodebook(Codebook):
     def _best_fits(self, points: Floats) -> tuple[Indices, Array]:
         """The same for one block of points."""
 
-    def _row(self, sums: Floats, scales: Floats) -> Floats:
-        """One row from `sums` (region, word, order, padded width), each block times its scale."""
-        n_regions, n_words, n_orders = scales.shape
-        row = np.empty((n_regions, n_orders, n_words, self._project.width), np.float32)
-        normalise_blocks(sums, scales, *self._powers, row)
-        if n_regions > 1:
-            for region in row:
-                normalise(region.ravel(), self._norm)
-        return normalise(row.ravel(), self._norm)
+    def _row(self, sums: Floats, counts: Floats, units: Floats) -> Floats:
+        """One row from `sums` (region, word, order, padded width), over their counts and units."""
+        row = np.empty((len(sums), units.shape[1], len(units), self._project.width), np.float32)
+        normalise_blocks(sums, counts, units, self._powers, self._norm == "l2", row)
+        return row.ravel()
 
     def _coefficients(self, terms: Array, sums: Floats) -> Floats:
         """The score's coefficient on each of the cells' `sums`, with the normalisation fixed."""
@@ -80,7 +75,9 @@ class VLADCodebook(_ResidualCodebook):
     def normalise(self, sums: Floats) -> Floats:
         """The regions' sums, with their powers and norms."""
         pooled = self.pyramid.pool(sums)
-        return self._row(pooled, np.ones(pooled.shape[:3], np.float32))
+        return self._row(
+            pooled, *(np.ones(n, np.float32) for n in (len(pooled), (self._n_words, 1)))
+        )
 
     def attribute(self, features: LocalFeatures, terms: Array) -> Array:
         """In proportion to each descriptor's offset from its word."""
@@ -118,9 +115,8 @@ class FisherCodebook(_ResidualCodebook):
     def normalise(self, sums: tuple[Floats, Floats]) -> Floats:
         """The regions' mean gradients, whitened, with their powers and norms."""
         soft_counts, moments = sums
-        counts = np.maximum(self.pyramid.pool(soft_counts.sum(axis=1)), 1)
-        scales = 1 / (counts[:, None, None] * self._information)
-        return self._row(self.pyramid.pool(moments), scales)
+        counts = self.pyramid.pool(np.add.reduce(soft_counts, 1))
+        return self._row(self.pyramid.pool(moments), counts, self._information)
 
     def attribute(self, features: LocalFeatures, terms: Array) -> Array:
         """In proportion to each descriptor's gradient."""

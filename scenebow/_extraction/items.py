@@ -49,6 +49,14 @@ class Input(NamedTuple):
     picture: Picture | None
     features: Any = None
 
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds."""
+        if self.picture is None:
+            return self.features.descriptors.nbytes
+        pixels, _, untrimmed = self.picture
+        return (pixels if untrimmed is None else untrimmed).nbytes
+
     def describe(self) -> LocalFeatures:
         """The features."""
         is_known = isinstance(self.features, LocalFeatures)

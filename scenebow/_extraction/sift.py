@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._loops import sift, symmetry
-from .._loops.arrays import Floats
+from .._loops.arrays import Array
 from .._loops.cues import N_CUES, accumulate_columns, measure_cues
+from .._loops.levels import LEVEL, describe_levels
 from .._loops.pixels import resize
 from .._loops.sharpness import equalize_sharpness
 from .._pictures.decoding import Picture
@@ -32,13 +33,13 @@ _AS_IT_IS = Sizing()
 _SAME_ORDER = np.arange(128)
 
 
-class _Level(NamedTuple):
-    """The picture at one scale, and the grid of descriptors in it."""
+class _Layout(NamedTuple):
+    """How pictures of one shape are described."""
 
-    shape: Shape
-    step: int
-    bin_size: int
-    grid: Shape
+    working: Shape
+    largest: Shape  # of that and the levels
+    levels: Array  # of LEVEL
+    n_descriptors: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,9 +114,9 @@ class SIFTDescriber:
 
     def least_shape(self, shape: Shape) -> Shape:
         """The working shape."""
-        working, levels = _scale_levels(self, shape)
-        check_size(max(working, *(level.shape for level in levels), key=math.prod))
-        count = sum(math.prod(level.grid) for level in levels) * (1 + self.mirror)
+        working, largest, _, count = _lay_out(self, shape)
+        check_size(largest)
+        count *= 1 + self.mirror
         if count > MAX_DESCRIPTORS:
             raise ValueError(
                 f"{count:,} descriptors are more than the limit of {MAX_DESCRIPTORS:,} a picture. "
@@ -125,7 +126,7 @@ class SIFTDescriber:
 
     def describe(self, picture: Picture) -> LocalFeatures:
         """Descriptors scale by scale, and then all their mirror images."""
-        working, levels = _scale_levels(self, picture.shape)
+        working, _, levels, count = _lay_out(self, picture.shape)
         grey = to_grey(picture.pixels)
         if self.equalize_sharpness:
             grey = equalize_sharpness(
@@ -138,47 +139,25 @@ class SIFTDescriber:
             sums = np.empty((len(grey) + 1, grey.shape[1]), np.float32)
             mean, deviation = accumulate_columns(grey, sums)
         floor = self.contrast_floor * deviation
-        features, contrasts = self._describe_levels(grey, levels, floor, picture.shape)
-        if self.root:
-            sift.to_root_sift(features.descriptors)
+        settings = self.window == "flat", floor, self.root, count
+        descriptors, contrasts, positions, sizes, indices = describe_levels(grey, levels, *settings)
         if not self.upright:
-            symmetry.make_canonical(features.descriptors)
-        if self.cues:
-            patches = features.positions, features.sizes, contrasts
-            measure_cues(sums, mean, deviation, picture.shape, *patches, features.cues.T)
-        return self._with_mirror_images(features) if self.mirror else features
-
-    def _describe_levels(
-        self, grey: Floats, levels: list[_Level], floor: float, own_shape: Shape
-    ) -> tuple[LocalFeatures, Floats]:
-        count, flat = sum(math.prod(level.grid) for level in levels), self.window == "flat"
-        positions, descriptors = np.empty((count, 2), np.float32), np.empty((count, 128), np.uint8)
-        sizes, contrasts = np.empty((2, count), np.float32)
-        scale_indices = np.empty(count, np.int64)
-        rows = slice(0)
-        for index, (shape, step, bin_size, grid) in enumerate(levels):
-            rows = slice(rows.stop, rows.stop + math.prod(grid))
-            if all(grid):
-                image, out = resize(grey, shape), (descriptors[rows], contrasts[rows])
-                sift.describe(image, step, bin_size, flat, floor, *out)
-                zooms = own_shape[0] / shape[0], own_shape[1] / shape[1]
-                axes = [((1.5 * bin_size + 0.5) * zoom - 0.5, step * zoom) for zoom in zooms]
-                places = positions[rows], sizes[rows], scale_indices[rows]
-                # Not from the rounded shape, or the cue of size would give a file's shape away.
-                size = 4 * bin_size / (self.sizing.zoom(own_shape) * self.scales[index])
-                sift.place_grid(grid[1], *axes, size, index, *places)
+            symmetry.make_canonical(descriptors)
+        cues = np.empty((N_CUES, count), np.float32) if self.cues else None
+        if cues is not None:
+            measure_cues(sums, mean, deviation, picture.shape, positions, sizes, contrasts, cues)
         features = LocalFeatures(
             descriptors,
             positions=positions,
-            shape=own_shape,
+            shape=picture.shape,
             sizes=sizes,
-            scale_indices=scale_indices,
+            scale_indices=indices,
             n_scales=len(levels),
-            cues=np.empty((N_CUES, count), np.float32).T if self.cues else None,
+            cues=None if cues is None else cues.T,
             mirror_order=symmetry.MIRROR_ORDER if self.upright else _SAME_ORDER,
             meaning=self.meaning,
         )
-        return features, contrasts
+        return self._with_mirror_images(features) if self.mirror else features
 
     def _with_mirror_images(self, features: LocalFeatures) -> LocalFeatures:
         arrays = {name: getattr(features, name) for name in PER_DESCRIPTOR}
@@ -199,14 +178,19 @@ def _for_each_scale(name: str, given: Any, n_scales: int) -> tuple[int, ...]:
     return tuple(map(int, values))
 
 
-@lru_cache(maxsize=256)
-def _scale_levels(describer: SIFTDescriber, shape: Shape) -> tuple[Shape, list[_Level]]:
-    """The working shape of a picture, and its levels."""
-    levels = []
+@lru_cache(maxsize=2048)
+def _lay_out(describer: SIFTDescriber, shape: Shape) -> _Layout:
+    sizing, levels, count = describer.sizing, [], 0
+    working = largest = sizing.apply(shape)
     for scale, step, bin_size in zip(
         describer.scales, describer.steps, describer.bin_sizes, strict=True
     ):
-        scaled = describer.sizing.apply(shape, scale)
-        grid = sift.grid_shape(scaled, step, bin_size)
-        levels.append(_Level(scaled, min(step, max(scaled)), bin_size, grid))
-    return describer.sizing.apply(shape), levels
+        scaled = sizing.apply(shape, scale)
+        grid, step = sift.grid_shape(scaled, step, bin_size), min(step, max(scaled))
+        largest, count = max(largest, scaled, key=math.prod), count + math.prod(grid)
+        zooms = shape[0] / scaled[0], shape[1] / scaled[1]
+        rows, columns = (((1.5 * bin_size + 0.5) * zoom - 0.5, step * zoom) for zoom in zooms)
+        # Not from the rounded shape, or the cue of size would give a file's shape away.
+        size = 4 * bin_size / (sizing.zoom(shape) * scale)
+        levels.append((*scaled, step, min(bin_size, max(scaled)), *grid, *rows, *columns, size))
+    return _Layout(working, largest, np.array(levels, LEVEL), count)

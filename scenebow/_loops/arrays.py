@@ -1,6 +1,5 @@
 """Array type aliases, and padding and alignment for SIMD loops."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -24,15 +23,9 @@ def padded(array: Array, shape: tuple[int, ...], fill: float = 0) -> Array:
     return result
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
-    """An empty C-contiguous array aligned to a cache line: loads that straddle two cost double."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
-
-
 def aligned(array: Array) -> Array:
-    """A copy of `array` that is aligned to a cache line."""
-    result = aligned_empty(array.shape, array.dtype)
+    """A C-contiguous copy that is aligned to a cache line: loads that straddle two cost double."""
+    buffer = np.empty(array.nbytes + 64, np.uint8)
+    result = np.ndarray(array.shape, array.dtype, buffer, -buffer.ctypes.data % 64)
     result[...] = array
     return result

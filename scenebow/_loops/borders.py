@@ -6,10 +6,47 @@ from .arrays import Array
 from .jit import compiled, helper
 
 _RUN, _RUNS_A_SPECK = 8, 24
+_TOLERANCE = 0.025  # of the picture's range
+_LAYERS = 2  # bars may lie inside a frame; with more, a smooth sky would go too
 
 
 @compiled
-def count_plain(lines: Array, tolerance: float, alike: bool) -> int:
+def find_content(pixels: Array) -> tuple[int, int, int, int]:
+    """The top, bottom, left and right of what is inside the margins of (h, w, channel) pixels.
+
+    If there is nothing but plain lines, as in a flag, those are the subject.
+    """
+    height, width, _ = pixels.shape
+    tolerance, box = _TOLERANCE * _sampled_range(pixels), np.array([0, height, 0, width])
+    counts = np.zeros(3, np.int64)  # of plain first lines, like first lines and like last lines
+    for turn in range(2 * _LAYERS):
+        lines, axis = pixels[box[0] : box[1], box[2] : box[3]], turn % 2
+        lines = lines.transpose(1, 0, 2) if axis else lines
+        for kind in range(3):
+            counts[kind] = _count_plain(lines[:: -1 if kind == 2 else 1], tolerance, kind > 0)
+        first, last = counts[1] if counts[0] else 0, counts[2]
+        if max(counts[0], first + last) >= len(lines):
+            return 0, height, 0, width
+        box[2 * axis] += first
+        box[2 * axis + 1] -= last
+        if axis and (box[1] - box[0], box[3] - box[2]) == (height, width):
+            break
+    return box[0], box[1], box[2], box[3]
+
+
+@helper
+def _sampled_range(pixels: Array) -> float:
+    low = high = pixels[0, 0, 0]
+    for row in range(0, len(pixels), 1 + len(pixels) // 32):
+        for column in range(0, pixels.shape[1], 1 + pixels.shape[1] // 32):
+            for channel in range(pixels.shape[2]):
+                value = pixels[row, column, channel]
+                low, high = min(low, value), max(high, value)
+    return float(high - low)
+
+
+@helper
+def _count_plain(lines: Array, tolerance: float, alike: bool) -> int:
     """Count the leading lines that are of one colour; if `alike`, of the first line's."""
     n_lines, length, n_channels = lines.shape
     color = np.zeros(n_channels)

@@ -7,7 +7,7 @@ from numpy import float32
 
 from .arrays import Array, Floats, Indices
 from .byte_products import RUN
-from .jit import compiled, helper
+from .jit import compiled, compiled_with_gil, helper
 from .shortlist import PackedCosts, list_candidates, quantise_terms, write_sums
 from .vectors import load, repeat, store, total
 
@@ -23,6 +23,12 @@ class Gaussians(NamedTuple):
     inverse_deviations: Floats
     signs: Floats  # a row of ones and, in a folded mixture, the signs that mirror a point
     cutoff: float  # skip Gaussians whose cost exceeds the minimum by more than this
+
+
+@compiled_with_gil
+def zeros(n_cells: int, n_words: int, width: int) -> tuple[Floats, Floats]:
+    """Counts and sums for `add_moments`. Numba aligns them for whole vectors, as NumPy does not."""
+    return np.zeros((n_cells, n_words), float32), np.zeros((n_cells, n_words, 2, width), float32)
 
 
 @helper

@@ -19,6 +19,13 @@ def luma(rgb: Array, white: float, out: Floats) -> None:
         out[pixel] = g if (red == green) & (blue == green) else grey
 
 
+@compiled
+def divide(values: Array, white: float, out: Floats) -> None:
+    """The grey levels of flat grey values."""
+    for pixel in range(len(out)):
+        out[pixel] = float32(values[pixel]) / white
+
+
 def resize(image: Floats, shape: tuple[int, int]) -> Floats:
     """Resample with a triangle filter, widened when shrinking: Pillow's ``BILINEAR``."""
     if image.shape == shape:
@@ -49,6 +56,11 @@ def _triangle_weights(n_in: int, n_out: int) -> tuple[Indices, Floats]:
 
 @compiled
 def _resize(image: Floats, out: Floats) -> None:
+    resize_into(image, out)
+
+
+@helper
+def resize_into(image: Floats, out: Floats) -> None:
     """Filter down, then across eight rows at a time.
 
     Sums are of differences from the first tap, so that rounding adds no texture to flat regions.

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32
 
 from .arrays import Array, Floats, Indices
-from .jit import compiled
+from .jit import compiled, helper
 
 
 @compiled
@@ -21,20 +21,27 @@ def locate(positions: Floats, row_edges: Array, column_edges: Array, out: Indice
 
 @compiled
 def normalise_blocks(
-    sums: Floats, scales: Floats, power: float, block_power: float, out: Floats
+    sums: Floats,
+    counts: Floats,
+    units: Floats,
+    powers: tuple[float, float],
+    is_l2: bool,
+    out: Floats,
 ) -> None:
     """Scale, power-normalise, and intra-normalise: divide each word's block by a power of its norm.
 
-    `sums` is (region, word, order, padded width), `scales` is (region, word, order), and `out`
-    is (region, order, word, width).
+    `sums` is (region, word, order, padded width), and is divided by the regions' `counts` and the
+    (word, order) `units`. `out` is (region, order, word, width). With `is_l2`, its regions and
+    then its whole get unit length.
     """
+    power, block_power = powers
     n_regions, n_orders, n_words, width = out.shape
     for region in range(n_regions):
         for word in range(n_words):
             squares = float32(0)
             for order in range(n_orders):
                 raw, block = sums[region, word, order], out[region, order, word]
-                scale = scales[region, word, order]
+                scale = float32(1) / (max(counts[region], float32(1)) * units[word, order])
                 if power == 0.5:
                     for at in range(width):
                         block[at] = np.copysign(np.sqrt(abs(raw[at] * scale)), raw[at])
@@ -51,6 +58,18 @@ def normalise_blocks(
                 for order in range(n_orders):
                     for at in range(width):
                         out[region, order, word, at] *= shrink
+    for part in range(is_l2 * (1 + n_regions * (n_regions > 1)), 0, -1):
+        _to_unit_length(out[part - 2].ravel() if part > 1 else out.ravel())
+
+
+@helper
+def _to_unit_length(values: Floats) -> None:
+    squares = 0.0
+    for at in range(len(values)):
+        squares += values[at] * values[at]
+    shrink = float32(1 / np.sqrt(squares) if squares > 0 else 1)
+    for at in range(len(values)):
+        values[at] *= shrink
 
 
 @compiled

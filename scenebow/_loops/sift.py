@@ -4,13 +4,11 @@ A pixel or cell is one vector of 8 orientations. Each picture row is binned and 
 only at the columns where cells lie; each row of cells is then filtered down, once.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numpy import float32
 
-from .arrays import Bytes, Floats, Indices, round_up
-from .jit import compiled, compiled_with_gil, helper
+from .arrays import Bytes, Floats, Indices
+from .jit import helper
 from .vectors import (
     absolute,
     convert,
@@ -36,64 +34,64 @@ def grid_shape(shape: tuple[int, ...], step: int, bin_size: int) -> tuple[int, i
     return rows, columns
 
 
-def describe(
-    image: Floats, step: int, bin_size: int, flat: bool, floor: float, out: Bytes, contrasts: Floats
-) -> None:
-    """Describe a C-contiguous picture at each point of a grid that is not empty.
-
-    About `floor` per pixel is added to every orientation bin of each cell. `contrasts` gets each
-    descriptor's norm before normalisation, scaled to be about the mean gradient.
-    """
-    n_columns = grid_shape(image.shape, step, bin_size)[1]
-    window, columns = _window(bin_size, flat), _columns(n_columns, step, bin_size, flat)
-    _describe(image, step, bin_size, flat, *window, floor, *columns, out, contrasts)
-
-
-@lru_cache(maxsize=32)
+@helper
 def _window(bin_size: int, flat: bool) -> tuple[Floats, Floats]:
     """Filter taps for each of the four cells along an axis, and a weight for each value."""
-    offsets = np.arange(1 - bin_size, bin_size)
-    triangle = 1 - np.abs(offsets) / bin_size
-    from_centre = offsets + bin_size * (np.arange(4)[:, None] - 1.5)
-    gaussian = np.exp(-0.5 * (from_centre / (2 * bin_size)) ** 2)
-    taps = np.tile(triangle, (4, 1)) if flat else triangle * gaussian
-    cells = gaussian.mean(axis=1) if flat else np.ones(4)
-    return taps.astype(float32), np.outer(cells, cells).repeat(8).astype(float32)
+    n_taps = 2 * bin_size - 1
+    taps, weights, cells = np.empty((4, n_taps), float32), np.empty(128, float32), np.zeros(4)
+    for cell in range(4):
+        for tap in range(n_taps):
+            offset = tap + 1 - bin_size
+            gaussian = np.exp(-0.5 * ((offset + bin_size * (cell - 1.5)) / (2 * bin_size)) ** 2)
+            taps[cell, tap] = (1 - abs(offset) / bin_size) * (1 if flat else gaussian)
+            cells[cell] += gaussian / n_taps
+    for at in range(128):
+        weights[at] = cells[at // 32] * cells[at // 8 % 4] if flat else 1
+    return taps, weights
 
 
-@lru_cache(maxsize=256)
+@helper
 def _columns(n_columns: int, step: int, bin_size: int, flat: bool) -> tuple[Indices, Indices]:
     """The columns to filter, in fours that share taps, and which results each descriptor reads.
 
     Under the flat window all cells have the same taps, so descriptors share the results too.
     """
-    wanted = step * np.arange(n_columns)[:, None] + bin_size * np.arange(4)
+    reads, count = np.empty(4 * n_columns, np.int64), n_columns
+    places = np.zeros(step * (n_columns - 1) + 3 * bin_size + 1, np.int64)
     if flat:
-        distinct, reads = np.unique(wanted.ravel(), return_inverse=True)
-        by_taps = distinct[None]
-    else:
-        by_taps = wanted.T
-        reads = np.arange(n_columns)[:, None] + round_up(n_columns, 4) * np.arange(4)
-    in_fours = np.pad(by_taps, [(0, 0), (0, -by_taps.shape[1] % 4)], "edge")
-    return 8 * in_fours.copy(), 8 * reads.ravel()
+        for at in range(len(reads)):
+            places[step * (at // 4) + bin_size * (at % 4)] = 1
+        count = 0
+        for column in range(len(places)):
+            places[column], count = count, count + places[column]
+    pitch = count + -count % 4
+    columns = np.zeros((1 if flat else 4, pitch), np.int64)
+    for at in range(len(reads)):
+        column = step * (at // 4) + bin_size * (at % 4)
+        cell, place = (0, places[column]) if flat else (at % 4, at // 4)
+        columns[cell, place], reads[at] = 8 * column, 8 * (cell * pitch + place)
+    return columns, reads
 
 
-@compiled
-def _describe(
+@helper
+def describe(
     image: Floats,
-    step: int,
-    bin_size: int,
+    grid: tuple[int, int, int],
     flat: bool,
-    taps: Floats,
-    weights: Floats,
     floor: float,
-    columns: Indices,
-    reads: Indices,
     out: Bytes,
     contrasts: Floats,
 ) -> None:
+    """Describe a C-contiguous picture on a `grid` (step, bin size, columns) that is not empty.
+
+    About `floor` per pixel is added to every orientation bin of each cell. `contrasts` gets each
+    descriptor's norm before normalisation, scaled to be about the mean gradient.
+    """
+    step, bin_size, n_columns = grid
+    taps, weights = _window(bin_size, flat)
+    columns, reads = _columns(n_columns, step, bin_size, flat)
     height, width = image.shape
-    radius, pitch, n_columns = bin_size - 1, 8 * columns.size, len(reads) // 4
+    radius, pitch = bin_size - 1, 8 * columns.size
     n_across, n_down = 5 * bin_size - 1, 3 * bin_size + 1
     gradients = np.empty(2 * width, float32)
     binned = np.empty(8 * (width + 2 * radius), float32)
@@ -249,7 +247,7 @@ def _quantise(run: Floats, sums: Floats, count: int, out: Bytes, first: int) -> 
         store(out, 128 * (first + index), convert(whole, np.uint8))
 
 
-@compiled
+@helper
 def to_root_sift(descriptors: Bytes) -> None:
     """Turn SIFT into RootSIFT in place: L1-normalise, take square roots, and scale by 512."""
     for row in range(len(descriptors)):
@@ -257,23 +255,3 @@ def to_root_sift(descriptors: Bytes) -> None:
         roots = square_root(values * (float32(512 * 512) / (total(values) + float32(1e-6))))
         whole = maximum(minimum(convert(roots + float32(0.5), np.int32), 255), 0)
         store(descriptors, 128 * row, convert(whole, np.uint8))
-
-
-@compiled_with_gil
-def place_grid(
-    n_columns: int,
-    rows: tuple[float, float],
-    columns: tuple[float, float],
-    size: float,
-    scale: int,
-    positions: Floats,
-    sizes: Floats,
-    scales: Indices,
-) -> None:
-    """Write where a grid's patches lie, row by row, given each axis's first value and spacing."""
-    for row in range(len(positions) // n_columns):
-        for column in range(n_columns):
-            positions[row * n_columns + column, 0] = rows[0] + row * rows[1]
-            positions[row * n_columns + column, 1] = columns[0] + column * columns[1]
-    for index in range(len(sizes)):
-        sizes[index], scales[index] = size, scale

@@ -3,11 +3,9 @@
 import numpy as np
 
 from .._loops.arrays import Array
-from .._loops.borders import count_plain
+from .._loops.borders import find_content
 from .decoding import Picture
 
-_TOLERANCE = 0.025  # of the picture's range
-_LAYERS = 2  # bars may lie inside a frame; with more, a smooth sky would go too
 _LEAST_SIDE = 8
 
 type Box = tuple[slice, slice]
@@ -15,34 +13,15 @@ type Box = tuple[slice, slice]
 
 def content_box(pixels: Array) -> Box:
     """The rows and columns inside the margins. Each side's may have its own width and colour."""
-    pixels = np.atleast_3d(pixels)
-    height, width = pixels.shape[:2]
-    sample = pixels[:: 1 + height // 32, :: 1 + width // 32]
-    tolerance = _TOLERANCE * float(sample.max() - sample.min())
-    box = whole = slice(0, height), slice(0, width)
-    for _ in range(_LAYERS):
-        rows = _inside_margins(pixels[box], box[0], tolerance)
-        columns = rows and _inside_margins(pixels[rows, box[1]].swapaxes(0, 1), box[1], tolerance)
-        if rows is None or columns is None or (rows, columns) == whole:
-            return whole
-        box = rows, columns
-    return _widened(box[0], height), _widened(box[1], width)
+    channels = pixels[..., None] if pixels.ndim == 2 else pixels.view()
+    channels.flags.writeable = False  # so that the loop is compiled for fewer types
+    top, bottom, left, right = find_content(channels)
+    return _widened(top, bottom, len(pixels)), _widened(left, right, pixels.shape[1])
 
 
-def _inside_margins(lines: Array, span: slice, tolerance: float) -> slice | None:
-    """None if there is nothing but plain lines, as in a flag: those are then the subject."""
-    lines = lines.view()
-    lines.flags.writeable = False  # so that the loop is compiled for fewer types
-    n_plain = count_plain(lines, tolerance, False)
-    first = n_plain and count_plain(lines, tolerance, True)
-    last = count_plain(lines[::-1], tolerance, True)
-    is_plain = max(n_plain, first + last) >= len(lines)
-    return None if is_plain else slice(span.start + first, span.stop - last)
-
-
-def _widened(span: slice, length: int) -> slice:
-    size = min(max(span.stop - span.start, _LEAST_SIDE), length)
-    start = min(max((span.start + span.stop - size) // 2, 0), length - size)
+def _widened(start: int, stop: int, length: int) -> slice:
+    size = min(max(stop - start, _LEAST_SIDE), length)
+    start = min(max((start + stop - size) // 2, 0), length - size)
     return slice(start, start + size)
 
 

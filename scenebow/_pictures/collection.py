@@ -11,7 +11,7 @@ from .._runtime.cluster import Partitions
 from .._runtime.parallel import map_in_batches
 from .._runtime.progress import with_progress
 from .decoding import decode
-from .errors import INPUT_ERRORS, errors_naming, name_of
+from .errors import INPUT_ERRORS, errors_naming, name_of, with_picture_name
 from .limits import down_to
 from .pillow_images import PillowSettings
 from .sources import FileContents, Source, as_source, is_picture_object, portable
@@ -19,6 +19,7 @@ from .sources import FileContents, Source, as_source, is_picture_object, portabl
 # A mapping is a part of the caller's items, by index.
 type Items = Sequence[Any] | Mapping[int, Any] | Partitions
 MOST_HELD_BYTES = 2**27  # of the pixels and file contents that are taken from a stream at a time
+_RUN_BYTES = 2**21
 
 
 def iter_sources(X: Any, start: int = 0) -> Iterator[Source]:
@@ -124,14 +125,15 @@ def map_pictures(
     *,
     indices: Iterable[int] | None = None,
     pass_index: bool = False,
+    read: Callable[[Any], Any] | None = None,
     finish: Callable[[list[Any]], list[Any]] = list,
 ) -> Iterator[Any]:
     """Yield ``function(item)`` in order, for `indices` or for all. Errors name the picture.
 
-    Each worker puts its batch's results through `finish`.
+    Each worker puts its items through `read` first, and its batch's results through `finish`.
     """
     indices = indices_of(items) if indices is None else indices
-    call = partial(_call, function, finish, pass_index, PillowSettings.here())
+    call = partial(_call, read, function, finish, pass_index, PillowSettings.here())
     if isinstance(items, Partitions):
         return iter(items.map(call, indices))
     tasks = [_Task(index, items[index]) for index in indices]
@@ -147,6 +149,7 @@ class _Task(NamedTuple):
 
 
 def _call(
+    read: Callable[[Any], Any] | None,
     function: Callable[..., Any],
     finish: Callable[[list[Any]], list[Any]],
     pass_index: bool,
@@ -155,7 +158,25 @@ def _call(
 ) -> list[Any]:
     settings.follow()
     results = []
+    for run in _read_in_runs(read, tasks):
+        for place, item, given in run:
+            try:
+                results.append(function(given, place) if pass_index else function(given))
+            except INPUT_ERRORS as error:
+                raise with_picture_name(error, item, place) from error
+    return finish(results)
+
+
+def _read_in_runs(
+    read: Callable[[Any], Any] | None, tasks: Sequence[_Task]
+) -> Iterator[list[tuple[int, Any, Any]]]:
+    """Decoding is mostly Python, which holds the GIL for half as long while it is in the cache."""
+    run, held = [], 0
     for place, item in tasks:
         with errors_naming(item, place):
-            results.append(function(item, place) if pass_index else function(item))
-    return finish(results)
+            run.append((place, item, given := read(item) if read else item))
+        held += getattr(given, "nbytes", 0)
+        if held >= _RUN_BYTES:
+            yield run
+            run, held = [], 0
+    yield run

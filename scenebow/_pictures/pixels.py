@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._loops.arrays import Array, Bytes, Floats
-from .._loops.pixels import luma, resize
+from .._loops.pixels import divide, luma, resize
 
 type Shape = tuple[int, int]
 CHOOSE_BANDS = (
@@ -134,12 +134,10 @@ def white_of(pixels: Array) -> np.float32:
 
 def to_grey(pixels: Array) -> Floats:
     """A new C-contiguous grey picture from 0 to 1."""
-    if pixels.ndim == 2:
-        return np.divide(pixels, white_of(pixels), dtype=np.float32, order="C")
     grey = np.empty(pixels.shape[:2], np.float32)
     values = pixels.ravel().view()
     values.flags.writeable = False  # as Pillow's arrays are, so the loop is compiled only once
-    luma(values, white_of(pixels), grey.ravel())
+    (divide if pixels.ndim == 2 else luma)(values, white_of(pixels), grey.ravel())
     return grey
 
 
@@ -181,6 +179,8 @@ def to_bytes(pixels: Array) -> Bytes:
 
 def is_flat(pixels: Array) -> bool:
     """Whether all pixels have one colour."""
+    # Two values, or else one row, settle it for nearly every picture.
+    if pixels.item(0) != pixels.item(pixels.size // 9 * 3):  # both of the first channel
+        return False
     middle = pixels[len(pixels) // 2]
-    # One row settles it for nearly every picture.
     return bool((middle == middle[0]).all() and (pixels == middle).all())

@@ -1,6 +1,6 @@
 """The one way from pictures to rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
@@ -82,16 +82,9 @@ class Plan:
 
         A bad picture raises an error that names it. With `go_on`, it yields the cause as text.
         """
-        prepare = partial(self._read_and_prepare, go_on)
-        return map_pictures(prepare, items, n_jobs, title, finish=self.finish)
-
-    def _read_and_prepare(self, go_on: bool, item: Any) -> Prepared | str:
-        try:
-            return self.prepare(self.read(item))
-        except INPUT_ERRORS as error:
-            if not go_on:
-                raise
-            return cause_of(error)
+        steps: Any = self.read, self.prepare
+        read, prepare = (partial(_or_cause, step) for step in steps) if go_on else steps
+        return map_pictures(prepare, items, n_jobs, title, read=read, finish=self.finish)
 
     def read(self, item: Any) -> Input:
         """Decode an item's picture, at no larger a size than the blocks need."""
@@ -116,7 +109,7 @@ class Plan:
         self.apply_weights(values)
         blank = (any(is_blank for _, is_blank in each) for each in prepared)
         rows = map(Row, values, blank, strict=True)
-        return [each if isinstance(each, str) else next(rows) for each in batch]
+        return [str(each) if isinstance(each, str) else next(rows) for each in batch]
 
     def remove_nuisance(self, values: Floats) -> None:
         """Project each block's directions out of these rows, in place."""
@@ -130,3 +123,15 @@ class Plan:
         for block, columns in zip(self.blocks, self.columns, strict=True):
             if block.weight != 1:
                 values[:, columns] *= np.float32(block.weight)
+
+
+def _or_cause(step: Callable[[Any], Any], given: Any) -> Any:
+    """The step's result, or why it failed. An earlier step's cause is passed on."""
+    try:
+        return given if isinstance(given, _Cause) else step(given)
+    except INPUT_ERRORS as error:
+        return _Cause(cause_of(error))
+
+
+class _Cause(str):
+    """Text that is no path."""

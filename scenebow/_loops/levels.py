@@ -1,0 +1,51 @@
+"""Dense SIFT at all of a picture's scales in one call, so that the GIL is let go only once."""
+
+import numpy as np
+from numpy import float32
+
+from .arrays import Array, Bytes, Floats, Indices
+from .jit import compiled, helper
+from .pixels import resize_into
+from .sift import describe, to_root_sift
+
+# A level is the picture at one scale. The last five say where its patches lie in the original.
+LEVEL = np.dtype(
+    [(name, np.int64) for name in ("height", "width", "step", "bin_size", "n_rows", "n_columns")]
+    + [(name, np.float64) for name in ("top", "row_step", "left", "column_step", "size")]
+)
+
+
+@compiled
+def describe_levels(
+    grey: Floats, levels: Array, flat: bool, floor: float, root: bool, count: int
+) -> tuple[Bytes, Floats, Floats, Floats, Indices]:
+    """The `count` descriptors of all levels, with their contrasts, positions, sizes and levels."""
+    descriptors, positions = np.empty((count, 128), np.uint8), np.empty((count, 2), float32)
+    contrasts, sizes = np.empty(count, float32), np.empty(count, float32)
+    indices, stop = np.empty(count, np.int64), 0
+    for index in range(len(levels)):
+        level = levels[index]
+        start, stop = stop, stop + level.n_rows * level.n_columns
+        if start == stop:
+            continue
+        image, own = grey, descriptors[start:stop]
+        if grey.shape != (level.height, level.width):
+            image = np.empty((level.height, level.width), float32)
+            resize_into(grey, image)
+        grid = level.step, level.bin_size, level.n_columns
+        describe(image, grid, flat, floor, own, contrasts[start:stop])
+        if root:
+            to_root_sift(own)
+        _place(level, positions[start:stop])
+        for at in range(start, stop):
+            sizes[at], indices[at] = level.size, index
+    return descriptors, contrasts, positions, sizes, indices
+
+
+@helper
+def _place(level: Array, positions: Floats) -> None:
+    for row in range(level["n_rows"]):
+        for column in range(level["n_columns"]):
+            at = row * level["n_columns"] + column
+            positions[at, 0] = level["top"] + row * level["row_step"]
+            positions[at, 1] = level["left"] + column * level["column_step"]
