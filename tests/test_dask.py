@@ -149,9 +149,9 @@ def test_rows_are_rounded_unless_outliers_would_spoil_them():
     X = blobs((200,), 601)[0]
     for dtype, error in [(np.int8, 0.02), (np.float32, 1e-3)]:
         chunks = [round_rows(X[at : at + 100], at, np.ones(100))[0] for at in (0, 100)]
-        tiles = tiles_of(chunks, np.arange(3, 200, 2), 16, np.zeros(601), 1)
+        tiles = tiles_of(chunks, np.arange(3, 200, 2), np.zeros(601), 1)
         assert chunks[0].codes.dtype == dtype
-        assert_allclose(np.vstack([rows.copy() for _, rows in tiles]), X[3::2], atol=error)
+        assert_allclose(np.vstack([tile.dense() for _, tile in tiles]), X[3::2], atol=error)
         X[[1, 101]] *= 1000
 
 
@@ -196,8 +196,8 @@ def test_a_preset_from_a_bag_is_an_ordinary_model(client, toy_files, monkeypatch
     assert_allclose(model[-1].outliers_, expected[-1].outliers_)
     sent_back, compute = [], dask.compute
 
-    def recording(*parts):
-        sent_back.append(compute(*parts))
+    def recording(*parts, **options):
+        sent_back.append(compute(*parts, **options))
         return sent_back[-1]
 
     monkeypatch.setattr(dask, "compute", recording)

@@ -26,7 +26,9 @@ def gil(data):
     for name, model in models(1).items():
         model.fit(*(part[::5] for part in data.train)).predict(data.test[0][:9])
         with tempfile.NamedTemporaryFile() as file:
-            command = f"py-spy record --gil --nonblocking -r {RATE} -d {SECONDS} -f raw -o {file.name} -p"
+            command = (
+                f"py-spy record --gil --nonblocking -r {RATE} -d {SECONDS} -f raw -o {file.name} -p"
+            )
             spy = subprocess.Popen([*command.split(), str(os.getpid())], stdout=subprocess.DEVNULL)
             while spy.poll() is None:
                 model.predict(data.test[0][:1000])

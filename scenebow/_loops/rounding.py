@@ -7,9 +7,12 @@ from .jit import compiled
 
 
 @compiled
-def expand(codes: Array, rows: Indices, steps: Floats, offsets: Floats, out: Floats) -> None:
-    """Write ``codes[rows] × steps + offsets``, with a step and an offset for each column."""
+def expand(
+    codes: Array, rows: Indices, start: int, steps: Floats, offsets: Floats, out: Floats
+) -> None:
+    """Write ``codes[rows] × steps + offsets``, for as many columns from `start` as `out` has."""
+    steps, offsets = steps[start:], offsets[start:]
     for index in range(len(rows)):
-        own, values = codes[rows[index]], out[index]
-        for column in range(len(steps)):
+        own, values = codes[rows[index], start:], out[index]
+        for column in range(len(values)):
             values[column] = float32(own[column]) * steps[column] + offsets[column]

@@ -4,7 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial, wraps
 from itertools import chain
 from typing import Any, Self
@@ -35,14 +35,24 @@ def on_client(values: Any) -> Any:
     return values.compute() if hasattr(values, "__dask_graph__") else values
 
 
-def map_lazily(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Lazy]:
-    """Like `map`. Each worker gets `function`, with all that is bound to it, only once."""
-    from dask import delayed
+def map_lazily(
+    function: Callable[..., Any], *arguments: Iterable[Any], direction: int = 0
+) -> list[Lazy]:
+    """Like `map`. Each worker gets `function`, with all that is bound to it, only once.
 
-    shared = delayed([function], traverse=False)
+    A `direction` of 1 asks for the first calls first, and -1 for the last.
+    """
+    import dask
+
+    shared, calls = dask.delayed([function], traverse=False), list(zip(*arguments, strict=True))
     name = getattr(function, "func", function).__name__.strip("_")  # for Dask's dashboard
-    call = partial(delayed(_call), shared)
-    return [call(*each, dask_key_name=f"{name}-{uuid4()}") for each in zip(*arguments, strict=True)]
+    parts = []
+    for index, each in enumerate(calls):
+        # Below 0, so that whatever uses a result, and so frees it, comes before them all.
+        priority = -direction * index - len(calls)
+        with dask.annotate(priority=priority) if direction else nullcontext():
+            parts.append(dask.delayed(_call)(shared, *each, dask_key_name=f"{name}-{uuid4()}"))
+    return parts
 
 
 def _call(function: list[Callable[..., Any]], *arguments: Any) -> Any:

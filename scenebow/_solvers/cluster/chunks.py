@@ -13,6 +13,7 @@ from ..._loops.rounding import expand
 _WIDEST_EXACT = 512  # narrower rows are small anyway, and have few columns to average errors over
 _MOST_ERROR = 0.03  # of a column's mean deviation. Normal values lose 0.008; outliers cost more.
 _N_CHECKED = 32  # rows
+_TILE_ROWS, _PANEL_WIDTH = 384, 1024
 
 
 class Summary(NamedTuple):
@@ -72,22 +73,51 @@ def round_rows(X: Array, start: int, weights: Array) -> tuple[Chunk, Summary]:
     return Chunk(start, exact if is_spoilt else codes, steps, offsets), summary
 
 
-def tiles_of(
-    chunks: list[Chunk], samples: Indices, size: int, mean: Array, unit: float
-) -> Iterator[tuple[slice, Floats]]:
-    """Runs of the ascending `samples`, each with ``(rows - mean) / unit`` in one buffer."""
-    buffer = np.empty((min(size, len(samples)), len(mean)), np.float32)
-    starts = [chunk.start for chunk in chunks]
-    owners, last, scaling = np.searchsorted(starts, samples, side="right") - 1, -1, []
-    for first in range(0, len(samples), size):
-        run = slice(first, first + size)
-        for owner in np.unique(owners[run]).tolist():
-            start, codes, steps, offsets = chunks[owner]
-            if owner != last:
-                last = owner
-                scaling = [
-                    (each / np.float64(unit)).astype(np.float32) for each in (steps, offsets - mean)
-                ]
-            places = np.flatnonzero(owners[run] == owner)
-            expand(codes, samples[run][places] - start, *scaling, buffer[places[0] :])
-        yield run, buffer[: len(samples[run])]
+class Tile(NamedTuple):
+    """Some rows of one chunk. Products expand few columns at a time, which stay in the cache."""
+
+    codes: Array
+    rows: Indices
+    steps: Floats
+    offsets: Floats
+
+    def dense(self) -> Floats:
+        """The rows' values."""
+        values = np.empty((len(self.rows), len(self.steps)), np.float32)
+        expand(self.codes, self.rows, 0, self.steps, self.offsets, values)
+        return values
+
+    def scores(self, weights: Floats) -> Floats:
+        """``weights @ rows.T``. The weights may have further columns."""
+        found, part = np.zeros((2, len(self.rows), len(weights)), np.float32)
+        for columns, values in self._panels():
+            found += np.matmul(values, weights[:, columns].T, out=part)
+        return found.T
+
+    def add_sums(self, coefs: Floats, out: Floats) -> None:
+        """Add ``coefs @ rows`` to the first columns of `out`."""
+        part = np.empty((len(coefs), _PANEL_WIDTH), np.float32)
+        for columns, values in self._panels():
+            out[:, columns] += np.matmul(coefs, values, out=part[:, : values.shape[1]])
+
+    def _panels(self) -> Iterator[tuple[slice, Floats]]:
+        buffer = np.empty(len(self.rows) * min(_PANEL_WIDTH, len(self.steps)), np.float32)
+        for start in range(0, len(self.steps), _PANEL_WIDTH):
+            width = min(_PANEL_WIDTH, len(self.steps) - start)
+            values = buffer[: len(self.rows) * width].reshape(-1, width)
+            expand(self.codes, self.rows, start, self.steps, self.offsets, values)
+            yield slice(start, start + width), values
+
+
+type Tiles = Iterator[tuple[slice, Tile]]
+
+
+def tiles_of(chunks: list[Chunk], samples: Indices, mean: Array, unit: float) -> Tiles:
+    """Runs of the ascending `samples`, each with its ``(rows - mean) / unit``."""
+    size = max(_TILE_ROWS, _TILE_ROWS * _PANEL_WIDTH // len(mean))
+    for start, codes, steps, offsets in chunks:
+        first, stop = np.searchsorted(samples, [start, start + len(codes)]).tolist()
+        scaling = [(each / np.float64(unit)).astype(np.float32) for each in (steps, offsets - mean)]
+        for at in range(first, stop, size):
+            run = slice(at, min(at + size, stop))
+            yield run, Tile(codes, samples[run] - start, *scaling)

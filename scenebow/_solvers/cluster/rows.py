@@ -1,6 +1,6 @@
 """The training matrix on the workers, in blocks that Dask may spill to disk."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import accumulate, pairwise
@@ -11,12 +11,11 @@ import numpy as np
 from ..._loops.arrays import Array, Floats, Indices
 from ..._runtime.cluster import Lazy, compute, map_lazily, persisted, row_chunks, total
 from ..._runtime.progress import with_progress
-from .chunks import Chunk, Summary, round_rows, tiles_of
+from .chunks import Chunk, Summary, Tiles, round_rows, tiles_of
 
 # A block is the unit of spilling, and sends back one gradient, which must be smaller than it is.
 _BLOCK_VALUES, _ROWS_A_CLASS, _LEAST_BLOCKS = 2**26, 8, 8
-_TILE_VALUES = 2**20
-type Tiles = Iterator[tuple[slice, Floats]]
+_LEAST_VALUES = 2**20
 
 
 class ClusterRows:
@@ -24,40 +23,43 @@ class ClusterRows:
 
     def __init__(self, blocks: list[Lazy], bounds: Indices, summary: Summary, dtype: Any) -> None:
         self._blocks, self._bounds, self.dtype = blocks, bounds, dtype
+        self._direction = 1
         self.count, self.width = int(bounds[-1]), len(summary.mean)
         self.has_varied, self.digests = summary.highest > summary.lowest, summary.digests
         self.mean = np.where(self.has_varied, summary.mean, summary.lowest)
         self.unit = float(np.sqrt(summary.scatter / summary.weight)) if self.has_varied.any() else 1
 
-    def total(
-        self, function: Callable[..., Any], samples: Indices, *values: Array, tile: int = 1
-    ) -> Any:
+    def total(self, function: Callable[..., Any], samples: Indices, *values: Array) -> Any:
         """The sum over blocks of ``function(tiles, *values)``, which returns a tuple of arrays.
 
-        `samples` ascend, and `values` have an item for each. A tile has at least `tile` rows.
+        `samples` ascend, and `values` have an item for each.
         """
-        return total(self._by_block(function, samples, values, tile))
+        return total(self._by_block(function, samples, *values))
 
     def map(self, function: Callable[[Floats], Array], samples: Indices) -> Array:
-        """``function(rows)`` for these samples, in their order. It must not keep its argument."""
+        """``function(rows)`` for these samples, in their order."""
         wanted, places = np.unique(samples, return_inverse=True)
-        parts = compute(self._by_block(partial(_map_tiles, function), wanted, (), 1))
+        parts = compute(self._by_block(partial(_map_tiles, function), wanted))
         return np.concatenate(parts)[places]
 
     def gather(self, function: Callable[[Floats], Any], samples: Indices) -> Any:
         """``function(rows)`` of a few samples together, on one worker."""
-        parts = self._by_block(partial(_map_tiles, np.array), samples, (), 1)
+        parts = self._by_block(partial(_map_tiles, np.array), samples)
         return compute(map_lazily(partial(_on_joined, function), [parts]))[0]
 
     def _by_block(
-        self, function: Callable[..., Any], samples: Indices, values: Iterable[Array], tile: int
+        self, function: Callable[..., Any], samples: Indices, *values: Array
     ) -> list[Lazy]:
         cuts = np.searchsorted(samples, self._bounds)
         used = np.flatnonzero(np.diff(cuts))
         split = ([each[cuts[i] : cuts[i + 1]] for i in used] for each in (samples, *values))
-        size = max(tile, _TILE_VALUES // self.width, 16)
-        call = partial(_on_block, function, size, self.mean, self.unit)
-        return map_lazily(call, [self._blocks[index] for index in used], *split)
+        # Back and forth, so that a pass starts with the blocks that are still in memory.
+        self._direction *= -1
+        call, blocks = (
+            partial(_on_block, function, self.mean, self.unit),
+            [self._blocks[i] for i in used],
+        )
+        return map_lazily(call, blocks, *split, direction=self._direction)
 
 
 @contextmanager
@@ -67,7 +69,7 @@ def stored_rows(X: Any, weights: Array, n_classes: int, title: str | None) -> It
     starts = list(accumulate(lengths, initial=0))
     rounded = map_lazily(round_rows, chunks, starts[:-1], np.split(weights, starts[1:-1]))
     size = max(_BLOCK_VALUES // X.shape[1], _ROWS_A_CLASS * n_classes)
-    size = max(1, min(size, starts[-1] // _LEAST_BLOCKS), _TILE_VALUES // X.shape[1])
+    size = max(1, min(size, starts[-1] // _LEAST_BLOCKS), _LEAST_VALUES // X.shape[1])
     cuts = [*np.unique(np.array(starts[:-1]) // size, return_index=True)[1].tolist(), len(chunks)]
     groups = [rounded[first:stop] for first, stop in pairwise(cuts)]
     blocks = map_lazily(_block, groups)
@@ -89,18 +91,17 @@ def _summary(block: tuple[list[Chunk], Summary]) -> Summary:
 
 def _on_block(
     function: Callable[..., Any],
-    size: int,
     mean: Array,
     unit: float,
     block: Any,
     samples: Indices,
     *values: Array,
 ) -> Any:
-    return function(tiles_of(block[0], samples, size, mean, unit), *values)
+    return function(tiles_of(block[0], samples, mean, unit), *values)
 
 
 def _map_tiles(function: Callable[[Floats], Array], tiles: Tiles) -> Array:
-    return np.concatenate([function(rows) for _, rows in tiles])
+    return np.concatenate([function(tile.dense()) for _, tile in tiles])
 
 
 def _on_joined(function: Callable[[Floats], Any], parts: list[Floats]) -> Any:

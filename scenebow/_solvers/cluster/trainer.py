@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._loops.arrays import Array, Floats, Indices
+from ..._loops.arrays import Array, Floats, Indices, padded, round_up
 from ..._loops.newton import Losses, evaluate_losses
 from ..._runtime.progress import with_progress
 from ..._runtime.threads import single_threaded_blas
 from ..embedding import PrincipalAxes, sample_of
 from ..folds import merge_duplicates
 from ..trainer import Fit, Settings, Trainer
+from .chunks import Tiles
 from .lbfgs import minimise
-from .rows import ClusterRows, Tiles, stored_rows
+from .rows import ClusterRows, stored_rows
 
 _GROUP_VALUES = 2**24  # of the models that train together
 _SAMPLE_VALUES, _N_AXES = 2**25, 128  # for the preconditioner
@@ -119,7 +120,7 @@ class ClusterTrainer(Trainer):
             add = partial(
                 _losses, points, targets[some], rho, np.inf if settings.is_squared else 1.0
             )
-            losses, gradients, curvatures = self.rows.total(add, samples, *values, tile=len(some))
+            losses, gradients, curvatures = self.rows.total(add, samples, *values)
             gradients[:, :-1] += np.float32(lam) * points[:, :-1]
             penalties = np.einsum("ij,ij->i", *[points[:, :-1]] * 2, dtype=np.float64)
             return losses + lam / 2 * penalties, gradients, curvatures
@@ -174,31 +175,29 @@ def _losses(
     shares: Array,
 ) -> tuple[Array, Floats, Array]:
     """Each class's loss on a block, its gradient, and its samples' summed curvatures."""
-    (losses, totals, values), classes = np.zeros((3, len(targets))), np.arange(len(targets))
-    gradients, rhos = np.zeros_like(models), np.full(len(targets), float(rho))
-    for run, rows in tiles:
+    count, classes = len(targets), np.arange(len(targets))
+    weights = padded(models, (round_up(count, 8), models.shape[1]))  # BLAS is slow at odd sizes
+    (losses, totals, values), gradients = np.zeros((3, count)), np.zeros_like(weights)
+    for run, tile in tiles:
         signs = np.where(labels[run] == targets[:, None], np.int8(1), np.int8(-1))
-        raw_duals = np.ascontiguousarray(rhos[:, None] * (1 - signs * _scores(models, rows).T))
-        coefs, curvatures = np.empty((2, *signs.shape), np.float32)
-        evaluate_losses(
-            Losses(shares[run].copy(), upper, signs, rhos, raw_duals),
-            classes,
-            coefs,
-            curvatures,
-            values,
-        )
+        margins = signs * (tile.scores(weights)[:count] + models[:, -1:])
+        raw_duals = np.multiply(rho, 1 - margins, dtype=np.float64, order="C")
+        coefs, curvatures = np.zeros((2, len(weights), signs.shape[1]), np.float32)
+        found = Losses(shares[run].copy(), upper, signs, np.full(count, float(rho)), raw_duals)
+        evaluate_losses(found, classes, coefs, curvatures, values)
         losses += values
-        totals += curvatures.sum(axis=1)
-        gradients[:, :-1] -= coefs @ rows
+        totals += curvatures[:count].sum(axis=1)
+        tile.add_sums(-coefs, gradients)
         gradients[:, -1] -= coefs.sum(axis=1)
-    return losses, gradients, totals
+    return losses, gradients[:count], totals
 
 
 def _class_sums(
     n_classes: int, width: int, tiles: Tiles, classes: Indices, shares: Floats
 ) -> tuple[Floats]:
     sums = np.zeros((n_classes, width), np.float32)
-    for run, rows in tiles:
+    for run, tile in tiles:
+        rows = tile.dense()
         present, places = np.unique(classes[run], return_inverse=True)
         sums[present] += sparse.csr_array((shares[run], (places, np.arange(len(rows))))) @ rows
     return (sums,)
