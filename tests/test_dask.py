@@ -146,12 +146,19 @@ def test_awkward_arrays_and_labels():
 
 @pytest.mark.loops
 def test_rows_are_rounded_unless_outliers_would_spoil_them():
-    X = blobs((200,), 601)[0]
+    X = blobs((200,), 1031)[0]
     for dtype, error in [(np.int8, 0.02), (np.float32, 1e-3)]:
         chunks = [round_rows(X[at : at + 100], at, np.ones(100))[0] for at in (0, 100)]
-        tiles = tiles_of(chunks, np.arange(3, 200, 2), np.zeros(601), 1)
+        tiles = tiles_of(chunks, np.arange(3, 200, 2), np.zeros(1031), 1)
         assert chunks[0].codes.dtype == dtype
         assert_allclose(np.vstack([tile.dense() for _, tile in tiles]), X[3::2], atol=error)
+        (_, tile), coefs = (
+            next(tiles_of(chunks, np.arange(9), np.ones(1031), 2)),
+            np.tri(3, 9, 0, "f4"),
+        )
+        tile.add_sums(coefs, sums := np.zeros((3, 1031), np.float32))
+        assert_allclose(sums, coefs @ tile.dense(), rtol=1e-4, atol=1e-4)
+        assert_allclose(tile.scores(X[4:7]), X[4:7] @ tile.dense().T, rtol=1e-3)
         X[[1, 101]] *= 1000
 
 

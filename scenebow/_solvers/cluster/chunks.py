@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ..._loops.arrays import Array, Floats, Indices
-from ..._loops.rounding import expand
+from ..._loops.rounding import add_sums, expand
 
 _WIDEST_EXACT = 512  # narrower rows are small anyway, and have few columns to average errors over
 _MOST_ERROR = 0.03  # of a column's mean deviation. Normal values lose 0.008; outliers cost more.
@@ -89,24 +89,19 @@ class Tile(NamedTuple):
 
     def scores(self, weights: Floats) -> Floats:
         """``weights @ rows.T``. The weights may have further columns."""
-        found, part = np.zeros((2, len(self.rows), len(weights)), np.float32)
-        for columns, values in self._panels():
-            found += np.matmul(values, weights[:, columns].T, out=part)
+        (count, width), scaling = (len(self.rows), len(self.steps)), (self.steps, self.offsets)
+        found, part = np.zeros((2, count, len(weights)), np.float32)
+        buffer = np.empty(count * min(_PANEL_WIDTH, width), np.float32)
+        for start in range(0, width, _PANEL_WIDTH):
+            stop = min(start + _PANEL_WIDTH, width)
+            values = buffer[: count * (stop - start)].reshape(count, -1)
+            expand(self.codes, self.rows, start, *scaling, values)
+            found += np.matmul(values, weights[:, start:stop].T, out=part)
         return found.T
 
     def add_sums(self, coefs: Floats, out: Floats) -> None:
-        """Add ``coefs @ rows`` to the first columns of `out`."""
-        part = np.empty((len(coefs), _PANEL_WIDTH), np.float32)
-        for columns, values in self._panels():
-            out[:, columns] += np.matmul(coefs, values, out=part[:, : values.shape[1]])
-
-    def _panels(self) -> Iterator[tuple[slice, Floats]]:
-        buffer = np.empty(len(self.rows) * min(_PANEL_WIDTH, len(self.steps)), np.float32)
-        for start in range(0, len(self.steps), _PANEL_WIDTH):
-            width = min(_PANEL_WIDTH, len(self.steps) - start)
-            values = buffer[: len(self.rows) * width].reshape(-1, width)
-            expand(self.codes, self.rows, start, self.steps, self.offsets, values)
-            yield slice(start, start + width), values
+        """Add ``coefs @ rows`` to the first columns of `out`. Zeros cost nothing."""
+        add_sums(*self, np.ascontiguousarray(coefs.T), out)
 
 
 type Tiles = Iterator[tuple[slice, Tile]]

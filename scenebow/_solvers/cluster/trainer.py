@@ -23,8 +23,8 @@ from .rows import ClusterRows, stored_rows
 
 _GROUP_VALUES = 2**24  # of the models that train together
 _SAMPLE_VALUES, _N_AXES = 2**25, 128  # for the preconditioner
-_FOLD_TOL = 0.005  # of the objective; the scores' errors are about its root
-_TOL_SHARE = 0.3  # L-BFGS underestimates what is left
+_FOLD_TOL = 0.003  # of the objective; the scores' errors are about its root
+_TOL_SHARE = 0.5  # L-BFGS underestimates what is left
 _HINGE_RHOS = (8, 32, 128, 512)  # the plain hinge is reached through ever sharper smooth ones
 
 
@@ -177,19 +177,19 @@ def _losses(
     """Each class's loss on a block, its gradient, and its samples' summed curvatures."""
     count, classes = len(targets), np.arange(len(targets))
     weights = padded(models, (round_up(count, 8), models.shape[1]))  # BLAS is slow at odd sizes
-    (losses, totals, values), gradients = np.zeros((3, count)), np.zeros_like(weights)
+    (losses, totals, values), gradients = np.zeros((3, count)), np.zeros_like(models)
     for run, tile in tiles:
         signs = np.where(labels[run] == targets[:, None], np.int8(1), np.int8(-1))
         margins = signs * (tile.scores(weights)[:count] + models[:, -1:])
         raw_duals = np.multiply(rho, 1 - margins, dtype=np.float64, order="C")
-        coefs, curvatures = np.zeros((2, len(weights), signs.shape[1]), np.float32)
+        coefs, curvatures = np.empty((2, *signs.shape), np.float32)
         found = Losses(shares[run].copy(), upper, signs, np.full(count, float(rho)), raw_duals)
         evaluate_losses(found, classes, coefs, curvatures, values)
         losses += values
-        totals += curvatures[:count].sum(axis=1)
+        totals += curvatures.sum(axis=1)
         tile.add_sums(-coefs, gradients)
         gradients[:, -1] -= coefs.sum(axis=1)
-    return losses, gradients[:count], totals
+    return losses, gradients, totals
 
 
 def _class_sums(
@@ -197,9 +197,7 @@ def _class_sums(
 ) -> tuple[Floats]:
     sums = np.zeros((n_classes, width), np.float32)
     for run, tile in tiles:
-        rows = tile.dense()
-        present, places = np.unique(classes[run], return_inverse=True)
-        sums[present] += sparse.csr_array((shares[run], (places, np.arange(len(rows))))) @ rows
+        tile.add_sums((classes[run] == np.arange(n_classes)[:, None]) * shares[run], sums)
     return (sums,)
 
 
