@@ -24,7 +24,7 @@ class ClusterRows:
     def __init__(self, blocks: list[Lazy], bounds: Indices, summary: Summary, dtype: Any) -> None:
         self._blocks, self._bounds, self.dtype = blocks, bounds, dtype
         self._direction = 1
-        self.count, self.width = int(bounds[-1]), len(summary.mean)
+        self.width = len(summary.mean)
         self.has_varied, self.digests = summary.highest > summary.lowest, summary.digests
         self.mean = np.where(self.has_varied, summary.mean, summary.lowest)
         self.unit = float(np.sqrt(summary.scatter / summary.weight)) if self.has_varied.any() else 1
@@ -55,10 +55,8 @@ class ClusterRows:
         split = ([each[cuts[i] : cuts[i + 1]] for i in used] for each in (samples, *values))
         # Back and forth, so that a pass starts with the blocks that are still in memory.
         self._direction *= -1
-        call, blocks = (
-            partial(_on_block, function, self.mean, self.unit),
-            [self._blocks[i] for i in used],
-        )
+        call = partial(_on_block, function, self.mean, self.unit)
+        blocks = [self._blocks[index] for index in used]
         return map_lazily(call, blocks, *split, direction=self._direction)
 
 

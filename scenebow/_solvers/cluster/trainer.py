@@ -23,7 +23,6 @@ from .rows import ClusterRows, stored_rows
 
 _GROUP_VALUES = 2**24  # of the models that train together
 _SAMPLE_VALUES, _N_AXES = 2**25, 128  # for the preconditioner
-_FOLD_TOL = 0.003  # of the objective; the scores' errors are about its root
 _TOL_SHARE = 0.5  # L-BFGS underestimates what is left
 _HINGE_RHOS = (8, 32, 128, 512)  # the plain hinge is reached through ever sharper smooth ones
 
@@ -50,28 +49,27 @@ class ClusterTrainer(Trainer):
         self._solved: dict[int, dict[float, Floats]] = {}  # by a fold's first sample, and λ
 
     def fit(self, lam: float, is_calibrated: bool = False) -> Fit:
-        models, passes, converged = self._solve(lam, np.empty(0, int), self._settings.tol)
+        models, passes, converged = self._solve(lam, np.empty(0, int))
         coef = (models[:, :-1] / self.rows.dtype(self.unit)).astype(self.rows.dtype, copy=False)
         intercept = models[:, -1] - np.einsum("ij,j->i", coef, self.rows.mean, dtype=np.float64)
         return Fit(coef, intercept, passes, converged)
 
     def held_out_scores(self, lam: float, fold: Indices) -> Array:
-        models = self._solve(lam, fold, max(self._settings.tol, _FOLD_TOL))[0]
+        models = self._solve(lam, fold)[0]  # not roughly: the scores' errors are about √tol
         return self.rows.map(partial(_scores, models), fold).astype(np.float64)
 
     def has_varied(self) -> Array:
         return self.rows.has_varied
 
     def means(self, averaging: Any) -> Array:
-        return (
-            self._centred_means(averaging) * self.rows.dtype(self.unit)
-        ) + self.rows.mean.astype(self.rows.dtype)
+        return self._restorer(np.asarray)(self._centred_means(averaging))
 
     def map_rows(self, function: Callable[[Array], Array], samples: Indices) -> Array:
-        rows = self.rows
-        return rows.map(
-            partial(_restored, function, rows.mean.astype(rows.dtype), rows.unit), samples
-        )
+        return self.rows.map(self._restorer(function), samples)
+
+    def _restorer(self, function: Callable[[Array], Array]) -> Callable[[Floats], Array]:
+        """`function`, of rows that are first brought back to their given mean and scale."""
+        return partial(_restored, function, self.rows.mean.astype(self.rows.dtype), self.unit)
 
     def mean_products(self, averaging: Any, samples: Indices) -> tuple[Array, Array, Array]:
         means = self._centred_means(averaging)
@@ -95,7 +93,7 @@ class ClusterTrainer(Trainer):
             self._solved[key] = solved = {last: models, lam: models.copy()}
         return solved[lam]
 
-    def _solve(self, lam: float, fold: Indices, tol: float) -> tuple[Floats, int, bool]:
+    def _solve(self, lam: float, fold: Indices) -> tuple[Floats, int, bool]:
         models, shares = self._start(lam, fold), self._shares.copy()
         shares[fold] = 0
         present = np.flatnonzero(np.bincount(self.labels, shares)[self._targets])
@@ -104,22 +102,21 @@ class ClusterTrainer(Trainer):
         with single_threaded_blas():
             for group in groups:
                 some = models[group]
-                found.append(self._descend(some, np.take(self._targets, group), lam, shares, tol))
+                found.append(self._descend(some, np.take(self._targets, group), lam, shares))
                 models[group] = some
         return models, max(passes for passes, _ in found), all(done for _, done in found)
 
     def _descend(
-        self, models: Floats, targets: Indices, lam: float, shares: Array, tol: float
+        self, models: Floats, targets: Indices, lam: float, shares: Array
     ) -> tuple[int, bool]:
         """Improve the models in place. Return the number of passes, and whether they converged."""
         lam = min(max(lam / self.unit**2, 1e-15), 1e15)
         samples, settings = np.flatnonzero(shares), self._settings
+        upper, tol = np.inf if settings.is_squared else 1.0, settings.tol
         values = self.labels[samples].astype(np.int32), shares[samples]
 
         def evaluate(rho: float, some: Indices, points: Floats) -> tuple[Array, Floats, Array]:
-            add = partial(
-                _losses, points, targets[some], rho, np.inf if settings.is_squared else 1.0
-            )
+            add = partial(_losses, points, targets[some], rho, upper)
             losses, gradients, curvatures = self.rows.total(add, samples, *values)
             gradients[:, :-1] += np.float32(lam) * points[:, :-1]
             penalties = np.einsum("ij,ij->i", *[points[:, :-1]] * 2, dtype=np.float64)
