@@ -22,10 +22,9 @@ from ._pictures.errors import own_name
 from ._pictures.sources import PictureLike, Source
 from ._runtime.checks import check_running, require
 from ._runtime.labels import check_labels, warn_of_lookalikes
-from ._runtime.pipelines import steps_of
+from ._runtime.pipelines import set_everywhere, steps_of
 from ._runtime.progress import bar_title
 from ._solvers.embedding import MOST_SAMPLED, PrincipalAxes, sample_of
-from ._transformers.base import RowTransformer
 from ._transformers.stages import Stages
 from .exceptions import BlankPictureWarning
 from .pipeline import ScenePipeline
@@ -100,10 +99,7 @@ def find_duplicates(
     features = None if model is None else _features_of(model, n_jobs, verbose)
     sources = list(iter_sources(X))
     firsts, _ = _compare(sources, features, N_COMPONENTS, n_jobs, verbose)
-    groups: dict[int, list[int]] = {}
-    for index, first in enumerate(firsts.tolist()):
-        groups.setdefault(first, []).append(index)
-    return [group for group in groups.values() if len(group) > 1]
+    return _groups_of(firsts)
 
 
 def find_mislabelled(
@@ -150,6 +146,13 @@ def find_mislabelled(
     >>> first.label, first.suggested
     ('grass', 'brick')
     """
+    return _audit(X, y, model, n_jobs, verbose)[1]
+
+
+def _audit(
+    X: Any, y: Any, model: Any, n_jobs: int | None, verbose: bool
+) -> tuple[list[list[int]], list[Suspect]]:
+    """The copies, which judging finds anyway, and the suspects."""
     check_running(n_jobs, verbose)
     model = make_scene_classifier("fast", random_state=0) if model is None else model
     features, sources = _features_of(model, n_jobs, verbose), list(iter_sources(X))
@@ -163,10 +166,17 @@ def find_mislabelled(
     require(len(names) > 1, "y", "labels of at least two classes", names)
     firsts, points = _compare(sources, features, N_COORDINATES, n_jobs, verbose)
     ranked = rank_suspects(points, labels, firsts, n_jobs, bar_title(verbose, "Judging"))
-    return [
+    return _groups_of(firsts), [
         Suspect(i, own_name(sources[i]) or f"picture {i}", names[labels[i]], names[other], doubt)
         for i, other, doubt in ranked
     ]
+
+
+def _groups_of(firsts: Indices) -> list[list[int]]:
+    groups: dict[int, list[int]] = {}
+    for index, first in enumerate(firsts.tolist()):
+        groups.setdefault(first, []).append(index)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _compare(
@@ -194,10 +204,9 @@ def _features_of(model: Any, n_jobs: int | None, verbose: bool) -> ScenePipeline
     valid = valid and not isinstance(steps[-1], Extractor)
     require(valid, "model", "a pipeline from pictures to rows or labels, such as a preset", model)
     features = ScenePipeline([(f"step{i}", copy.deepcopy(step)) for i, step in enumerate(steps)])
-    for step in features._estimators():
-        if isinstance(step, RowTransformer):
-            step.set_params(n_jobs=step.n_jobs if n_jobs is None else n_jobs, verbose=verbose)
-    return features
+    return set_everywhere(
+        features, verbose=verbose, **({} if n_jobs is None else {"n_jobs": n_jobs})
+    )
 
 
 def _points(features: ScenePipeline, sources: list[Source], width: int) -> Floats:

@@ -100,7 +100,7 @@ def label_pictures(
     stages = Stages.of(steps_of(model))
     check_is_fitted(stages.last)
     if is_path(X):
-        X = _pictures_in(os.fsdecode(X))  # type: ignore[arg-type]
+        X = pictures_in(os.fsdecode(X))  # type: ignore[arg-type]
     refuse_bare_picture(X)
     pictures, rows = as_iterable(X), stages.rows
     n_workers = count_workers(None if rows is None else rows.n_jobs)
@@ -117,7 +117,7 @@ def label_pictures(
     return with_progress(results, total, title, " pictures")
 
 
-def _pictures_in(folder: str) -> list[Any]:
+def pictures_in(folder: str) -> list[Any]:
     """Its files, whatever their extension, and the errors of sub-folders that cannot be listed."""
     check_not_url(folder)
     if not os.path.isdir(folder):

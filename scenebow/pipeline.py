@@ -36,12 +36,13 @@ def _pipeline_has(method: str) -> Any:
     return available_if(lambda pipeline: hasattr(super(ScenePipeline, pipeline), method))
 
 
-def _takes_pictures(model: Any) -> bool:
+def takes_pictures(model: Any) -> bool:
+    """Whether the model starts with one of scenebow's steps for pictures."""
     first = next(iter(steps_in(model) if isinstance(model, Pipeline) else steps_of(model)), None)
     if isinstance(first, Pipeline):
-        return _takes_pictures(first)
+        return takes_pictures(first)
     if isinstance(first, FeatureUnion):
-        return any(_takes_pictures(branch) for _, branch in first.transformer_list)
+        return any(takes_pictures(branch) for _, branch in first.transformer_list)
     return isinstance(first, Extractor | PictureTransformer)
 
 
@@ -178,7 +179,7 @@ class ScenePipeline(Estimator, Pipeline):
     def _fitting(self, X: Any, y: Any, params: dict[str, Any]) -> Iterator[Any]:
         """Check all that is quick to check, and yield `X` and `y` as the steps get them."""
         self._check_params()
-        if _takes_pictures(self) and not (isinstance(X, Sized) or is_bag(X)):
+        if takes_pictures(self) and not (isinstance(X, Sized) or is_bag(X)):
             X = list(iter_sources(X))  # to count them
         y = self._checked_labels(X, on_client(y), params)
         self._check_room(X, y)
@@ -204,7 +205,7 @@ class ScenePipeline(Estimator, Pipeline):
     def _outlier_param(self) -> dict[str, Any]:
         """The probes' rows are made when the SVM asks, since only then are the steps fitted."""
         prefix, last = self._last_step()
-        if not (isinstance(last, OneVsAllSVM) and last.novelty and _takes_pictures(self)):
+        if not (isinstance(last, OneVsAllSVM) and last.novelty and takes_pictures(self)):
             return {}
         if get_config()["enable_metadata_routing"]:
             prefix, is_taken = "", last.get_metadata_routing().consumes("fit", ["outliers"])

@@ -85,6 +85,8 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
+    class_count_ : ndarray of shape (n_classes,)
+        The number of training samples with each label.
     coef_ : ndarray of shape (n_classes, n_features)
         The weights. Two classes have one row, for ``classes_[1]``.
     intercept_ : ndarray of shape (n_classes,) or (1,)
@@ -176,6 +178,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
             y, is_missing = self._read_labels(on_client(y))
             X, y = self._checked_training_set(X, y)
             self.classes_, labels, weights = self._check_targets(y, is_missing, sample_weight)
+            self.class_count_ = np.bincount(labels[labels >= 0])
             warn_of_lookalikes(self.classes_)
             for name in ("temperature_", *_NOVELTY_ATTRIBUTES):  # of an earlier fit
                 self.__dict__.pop(name, None)

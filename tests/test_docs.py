@@ -1,14 +1,19 @@
 """Run the code in the README, the docs and the examples, on a toy folder."""
 
-import csv
+import os
 import re
 import runpy
+import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
+
+from scenebow._command.main import main
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -23,6 +28,7 @@ def scenes(toy, tmp_path, monkeypatch):
     for index, (picture, label) in enumerate(zip(*toy, strict=True)):
         Path("scenes", label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture).save(f"scenes/{label}/{index}.png")
+    Image.fromarray(np.tile(toy[0][0], (2, 3))).save("survey.png")
     shutil.copytree("scenes", "unsorted")
     Image.fromarray(toy[0][0]).save("holiday.jpg")
 
@@ -37,6 +43,25 @@ def scenes(toy, tmp_path, monkeypatch):
 )
 def test_a_pages_code_runs(page):
     exec(compile("\n".join(BLOCK.findall(page.read_text("utf-8"))), page, "exec"), {})
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/command.md"])
+def test_a_pages_commands_run(page, capfd):
+    for line in re.findall("^scenebow ([^>#\n]*)", (ROOT / page).read_text("utf-8"), re.M):
+        assert main(shlex.split(line)) == 0
+    assert "holiday.jpg,brick" in capfd.readouterr().out
+
+
+def test_the_containers_build_step_leaves_nothing_to_compile():
+    assert main(["train", "scenes", "--output", "model.skops", "--preset", "fast"]) == 0
+    Path("unsorted").rename("samples")
+    step = re.search("^RUN (.*) >", (ROOT / "docs/recipes.md").read_text("utf-8"), re.M)[1]
+    loops, found = Path("loops").absolute(), []
+    for command in (step, "scenebow predict model.skops holiday.jpg"):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(loops)}
+        subprocess.run([sys.executable, "-m", *command.split()], env=environment, check=True)
+        found.append({file: file.stat().st_mtime_ns for file in loops.rglob("*")})
+    assert found[0] == found[1] != {}
 
 
 @pytest.fixture
@@ -54,7 +79,7 @@ def run_example(monkeypatch, capsys):
     ("name", "written"),
     [
         ("quickstart", "report.html"),
-        ("classic_pipelines", "confusion_3.png"),
+        ("classic_pipelines", "confusion_4.png"),
         ("vocabulary_study", "vocabulary_study.png"),
         ("grid_search", "grid_search.png"),
         ("similar_pictures", "similar_pictures.png"),
@@ -81,14 +106,3 @@ def test_the_quickstart_without_a_folder_says_it_is_a_toy(run_example):
     printed = run_example("quickstart", "--preset", "fast")
     assert "toy" in printed
     assert re.search(r"gravel( +[\d.]+){3} +12", printed)
-
-
-def test_from_a_folder_to_a_saved_model_to_a_table(run_example):
-    run_example("train_and_predict", "train", "scenes", "model.joblib")
-    Path("=in").mkdir()
-    Path("holiday.jpg").rename("=in/é, 1.jpg")
-    Path("=in/cut.jpg").write_bytes(b"\xff\xd8")
-    printed = run_example("train_and_predict", "predict", "model.joblib", "=in")
-    cut, whole = csv.DictReader(printed.removeprefix("\ufeff").splitlines())
-    assert (whole["name"], whole["label"]) == (f"'{Path('=in/é, 1.jpg')}", "brick")
-    assert (cut["label"], "not a picture" in cut["error"]) == ("", True)

@@ -73,6 +73,18 @@ def test_a_preset_gets_precision_probabilities_evidence_and_settings(toy, tmp_pa
     assert str(tmp_path) not in page
 
 
+def test_training_sizes_and_what_each_threshold_keeps(toy, tmp_path):
+    (X, y), truth = toy, np.roll(toy[1], 2)
+    model = make_pipeline(features("tiny"), OneVsAllSVM(probability=True)).fit(X[5:], y[5:])
+    page = write_report(model, X, truth, tmp_path / "report.html").read_text("utf-8")
+    assert re.findall(r'</a><td class="number">(\d+)', page) == ["7", "12", "12"]
+    is_right = (model.predict(X) == truth)[model.predict_proba(X).max(axis=1) >= 0.5]
+    (row,) = (line for line in page.splitlines() if line.startswith('<tr><td class="number">0.5<'))
+    expected = [f"{len(is_right) / len(X):.1%}", f"{is_right.mean():.1%}", str(sum(~is_right))]
+    assert re.findall(">([\\d.%]+)", row)[1:] == expected
+    assert 0 < len(is_right) < len(X)
+
+
 def test_the_size_does_not_grow_with_the_test_set(toy, tmp_path):
     model = MODELS["scores"]().fit(*toy)
     X, y = toy[0], np.roll(toy[1], 6)

@@ -26,7 +26,9 @@ from scenebow import (
     OneVsAllSVM,
     ScenePipeline,
     TinyImageTransformer,
+    load_model,
     make_scene_classifier,
+    save_model,
 )
 from scenebow._runtime.estimator import PICKLE_FORMAT
 
@@ -181,6 +183,41 @@ def test_a_stored_hybrid_opens_and_keeps_its_labels():
     assert list(models) == ["hybrid preset"]
 
 
+@pytest.mark.parametrize("number", range(3, PICKLE_FORMAT + 1))
+def test_saved_files_open_and_predict_as_they_did(number):
+    expected = np.load(STORED / f"saved{number}.npz")
+    for name in ("preset", "words"):
+        model = load_model(STORED / f"saved{number}_{name}.skops")
+        assert_allclose(model.predict_proba(expected["pictures"]), expected[name], atol=0.02)
+        assert_array_equal(model.predict(expected["pictures"][:6]), list("abcabc"))
+        assert (model.score_samples(expected["pictures"][:6]) >= model.offset_).all()
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("format*.pickle")), ids=lambda path: path.stem)
+def test_every_stored_kind_without_code_goes_through_a_saved_file(path, tmp_path):
+    pictures, _, models = pickle.loads(path.read_bytes())
+    for steps, _, scores in models.values():
+        if not isinstance(steps[0], FunctionExtractor):
+            save_model(make_pipeline(*steps), tmp_path / "model")
+            found = load_model(tmp_path / "model").decision_function(pictures)
+            assert_allclose(found, scores, atol=0.02)
+
+
+def store_saved_files(number):
+    pictures, labels = [texture((50, 60, 3), seed) for seed in range(9)], [*"abcabc", *[None] * 3]
+    preset = make_scene_classifier("fast", 1, 0, semi_supervised=True)
+    preset.set_params(encoder__vocab_size=2).fit(pictures, labels)
+    svm = OneVsAllSVM(probability=True, novelty=True)
+    words = ScenePipeline(
+        [("sift", DenseSIFTExtractor()), ("words", ENCODERS["words"]()), ("svm", svm)]
+    )
+    models = {"preset": preset, "words": words.fit(pictures[:6], labels[:6])}
+    for name, model in models.items():
+        save_model(model, STORED / f"saved{number}_{name}.skops")
+    found = {name: model.predict_proba(pictures) for name, model in models.items()}
+    np.savez_compressed(STORED / f"saved{number}.npz", pictures=pictures, **found)
+
+
 def test_a_stored_extractor_trims_as_it_did():
     old = pickle.loads((STORED / "format2.pickle").read_bytes())[2]["preset"][0][0]
     pictures = [np.pad(texture((30, 40)), widths) for widths in (5, [(9, 0), (0, 0)], 60)]
@@ -226,3 +263,4 @@ if __name__ == "__main__":
     np.savez(STORED / f"confidence{PICKLE_FORMAT}.npz", **confidence_of(newest))
     store_models(STORED / f"networks{PICKLE_FORMAT}.pickle", kinds_with_networks(), 2)
     store_options(PICKLE_FORMAT)
+    store_saved_files(PICKLE_FORMAT)

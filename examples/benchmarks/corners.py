@@ -294,7 +294,11 @@ def importing(data):
         return partial(subprocess.run, [sys.executable, "-c", code], check=True)
 
     floor = python("import numba, PIL.Image, sklearn.pipeline, sklearn.model_selection")
-    compare("import scenebow", python("import scenebow"), {"its dependencies": floor})
+    compare(
+        "import scenebow",
+        python("from scenebow import make_scene_classifier"),
+        {"its dependencies": floor},
+    )
 
 
 if __name__ == "__main__":

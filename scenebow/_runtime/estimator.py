@@ -13,6 +13,10 @@ from .._loops.arrays import Array
 PICKLE_FORMAT = 3
 
 
+class LaterFormatError(ValueError):
+    """The estimator was stored by a later release."""
+
+
 class Estimator(BaseEstimator):
     """A change to what an estimator stores raises the format, and migrates in `__setstate__`."""
 
@@ -31,7 +35,7 @@ class Estimator(BaseEstimator):
         state = dict(state)
         stored_format = state.pop("_pickle_format")
         if stored_format > PICKLE_FORMAT:
-            raise ValueError(
+            raise LaterFormatError(
                 f"This {type(self).__name__} was stored in format {stored_format}, by a later "
                 f"scenebow than this one, which reads up to {PICKLE_FORMAT}. Upgrade scenebow."
             )

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+
+from .estimator import Estimator
 
 _KNOWN_PACKAGES = ("scenebow", "sklearn", "imblearn")
 _METHODS = {
@@ -42,3 +45,18 @@ def steps_in(pipeline: Pipeline) -> list[Any]:
     steps = (step for _, step in pipeline.steps)
     kept = (s for s in steps if hasattr(s, "transform") or not hasattr(s, "fit_resample"))
     return [inner for step in kept for inner in steps_of(step)]
+
+
+def set_everywhere[Model](model: Model, **params: Any) -> Model:
+    """Set these parameters, in place, on every estimator in the model that has them."""
+    if isinstance(model, list | tuple):
+        for item in model:
+            set_everywhere(item, **params)
+    elif isinstance(model, BaseEstimator):
+        own = model.get_params(deep=False)
+        for name, value in params.items():
+            # A Pipeline's `verbose` prints times to standard output.
+            if name in own and (name != "verbose" or isinstance(model, Estimator)):
+                setattr(model, name, value)
+        set_everywhere([*own.values(), getattr(model, "best_estimator_", None)], **params)
+    return model

@@ -17,14 +17,18 @@ from .._pictures.errors import own_name
 from .._pictures.sources import PictureLike, Source
 from .._runtime.checks import check_count, check_running
 from .._runtime.extras import import_extra
+from .._runtime.files import check_writable
 from .._runtime.labels import check_labels, warn_of_unknown
 from .._runtime.pipelines import steps_of
 from ._pictures import is_explainable, mistake, thumbnail
 from ._predictions import predict_once
+from ._rendering import write_page
 from ._settings import settings_of
 
 _MOST_MISTAKES = 6
 _MOST_PAIRS = 10
+_TITLE, _N_EXAMPLES = "Scene recognition report", 4
+_THRESHOLDS = (0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 def write_report(
@@ -33,13 +37,14 @@ def write_report(
     y: Any,
     path: str | os.PathLike[str],
     *,
-    title: str = "Scene recognition report",
-    n_examples: int = 4,
+    title: str = _TITLE,
+    n_examples: int = _N_EXAMPLES,
     n_jobs: int | None = None,
 ) -> Path:
     """Evaluate a classifier of pictures, and write one self-contained HTML page.
 
-    The page has accuracy and precision, the confusion matrix, the most confused pairs, each
+    The page has accuracy and precision, what each threshold on the probability would keep, the
+    confusion matrix, the most confused pairs, each
     class's true positives, false positives and false negatives, and the model's settings. Pictures
     are ranked by the probability or score of the chosen label, and the most confident mistakes get
     evidence maps if `scenebow.explain` takes the model. The page's size depends on the number of
@@ -79,15 +84,29 @@ def write_report(
     ...     write_report(model, X, y, f"{folder}/report.html").name
     'report.html'
     """
-    jinja2 = import_extra("jinja2")
+    evaluate_and_write(model, X, y, path, title, n_examples, n_jobs)
+    return Path(path)
+
+
+def evaluate_and_write(
+    model: Any,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str],
+    title: str = _TITLE,
+    n_examples: int = _N_EXAMPLES,
+    n_jobs: int | None = None,
+) -> Array:
+    """`write_report`, which returns the predicted labels."""
+    import_extra("jinja2")
     check_count("n_examples", n_examples)
     check_labels(y, allow_columns=True)
     if type_of_target(y) not in ("binary", "multiclass") or is_regressor(steps_of(model)[-1]):
         raise ValueError("A report needs one class for each picture, and not tags or numbers.")
-    sources, y, path = list(iter_sources(X)), column_or_1d(y), Path(path)
+    sources, y = list(iter_sources(X)), column_or_1d(y)
     check_consistent_length(sources, y)
     check_running(n_jobs, False)
-    _check_writable(path)
+    check_writable(path)
     warn_of_unknown(y, model)
     # A model gets the caller's own container, unless that can be read only once.
     predicted, confidence, kind = predict_once(model, X if hasattr(X, "__len__") else sources)
@@ -95,6 +114,8 @@ def write_report(
     matrix = confusion_matrix(y, predicted, labels=labels)
     ranked = np.argsort(-confidence, kind="stable")
     classes = [_class_summary(label, ranked, y, predicted, n_examples) for label in labels]
+    sizes = _training_sizes(steps_of(model)[-1])
+    classes = [entry | {"n_trained": sizes.get(entry["name"], 0)} for entry in classes]
     worst = ranked[predicted[ranked] != y[ranked]][:_MOST_MISTAKES].tolist()
     explained = worst if is_explainable(model) else []
     mistakes = {i: mistake(model, sources[i], y[i], predicted[i]) for i in explained}
@@ -111,19 +132,15 @@ def write_report(
         }
         for jpeg, index in zip(thumbnails, shown, strict=True)
     }
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("scenebow.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["percent"] = _percent
-    page = environment.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         title=title,
         n_pictures=len(y),
         accuracy=matrix.trace() / len(y),
         mean_accuracy=np.mean([entry["accuracy"] for entry in classes if entry["size"]]),
+        is_counted=bool(sizes),
+        thresholds=_thresholds(confidence, predicted == y) if kind == "predict_proba" else [],
         is_ranked=kind is not None,
         mistakes={index: found for index, found in mistakes.items() if found},
         settings=settings_of(model),
@@ -132,22 +149,21 @@ def write_report(
         pairs=_confused_pairs(matrix),
         pictures=pictures,
     )
-    path.write_text(page, encoding="utf-8", errors="replace")  # file names need not be UTF-8
-    return path
+    return predicted
 
 
-def _check_writable(path: Path) -> None:
-    """Fail before the long work, and leave an earlier report as it is."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    existed = os.path.lexists(path)
-    path.open("a").close()
-    if not existed:
-        path.unlink()
+def _training_sizes(classifier: Any) -> dict[Any, int]:
+    """Each class's number of training pictures, if the classifier has kept them."""
+    if not hasattr(classifier, "class_count_"):
+        return {}
+    counts = np.round(classifier.class_count_).astype(int).tolist()
+    return dict(zip(classifier.classes_.tolist(), counts, strict=True))
 
 
-def _percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
-    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+def _thresholds(probabilities: Array, is_right: Array) -> list[tuple[float, float, float, int]]:
+    """Each threshold, with the share that it keeps, their accuracy, and their mistakes."""
+    kept = ((least, is_right[probabilities >= least]) for least in _THRESHOLDS)
+    return [(t, len(k) / len(is_right), k.mean(), int((~k).sum())) for t, k in kept if len(k)]
 
 
 def _class_summary(

@@ -38,13 +38,15 @@ def mistake(model: Any, source: Any, truth: Any, predicted: Any) -> dict[str, An
     heat = wrong.heat_map() - right.heat_map()
     colors = heat_colors(heat / (np.quantile(abs(heat), 0.99) or 1))
     layer = Image.fromarray((255 * colors).round().astype(np.uint8)).resize(image.size)
+    leads = {
+        "places": heat.sum(),
+        "whole": wrong.appended - right.appended,
+        "bias": wrong.bias - right.bias,
+    }
     return {
         "plain": _as_text(image),
         "marked": _as_text(Image.alpha_composite(image.convert("L").convert("RGBA"), layer)),
-        "lead": wrong.score - right.score,
-        "map": heat.sum(),
-        "appended": wrong.appended - right.appended,
-        "bias": wrong.bias - right.bias,
+        "cause": max(leads, key=leads.__getitem__),
     }
 
 

@@ -1,0 +1,1 @@
+"""The ``scenebow`` command: a thin layer over the library."""

@@ -1,0 +1,110 @@
+"""Model files that are safe to hand around."""
+
+import copy
+import os
+from typing import Any
+
+import skops.io
+from sklearn.base import BaseEstimator
+
+from ._runtime.estimator import LaterFormatError
+from ._runtime.files import replacing
+from ._runtime.pipelines import set_everywhere
+
+# Beside these, skops trusts plain values, arrays and scikit-learn's own estimators.
+_TRUSTED = [
+    f"scenebow.{name}"
+    for name in (
+        "bag_of_words.BagOfWordsEncoder",
+        "color.ColorHistogramTransformer",
+        "fisher.FisherVectorEncoder",
+        "kernel.IntersectionKernel",
+        "network.NetworkExtractor",
+        "network.NetworkTransformer",
+        "pipeline.ScenePipeline",
+        "semi_supervised.SemiSupervisedSVM",
+        "sift.DenseSIFTExtractor",
+        "svm.OneVsAllSVM",
+        "tiny_image.TinyImageTransformer",
+        "vlad.VLADEncoder",
+    )
+] + ["numpy.dtype"]
+
+
+def save_model(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model to a file that `load_model` opens without running any code from it.
+
+    The file is written whole or not at all, so a failure keeps an earlier one. Every later release
+    opens it. It leaves out the ``memory`` parameters.
+
+    Parameters
+    ----------
+    model : estimator
+        A preset, or any other made of scenebow's and scikit-learn's estimators. One that holds
+        your own code, as a `FunctionExtractor` does, is refused: pickle that instead.
+    path : path
+        The file, in skops's format. Missing folders are made.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from scenebow import OneVsAllSVM, load_model, save_model
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(OneVsAllSVM().fit([[0], [1]], ["coast", "forest"]), f"{folder}/model.skops")
+    ...     load_model(f"{folder}/model.skops").predict([[0.9]]).tolist()
+    ['forest']
+    """
+    if not isinstance(model, BaseEstimator):
+        raise TypeError(f"model must be an estimator; got {type(model).__name__}.")
+    contents = skops.io.dumps(set_everywhere(copy.deepcopy(model), memory=None))
+    if others := _untrusted(contents):
+        raise TypeError(
+            f"The model holds {others}, which a safe file cannot. Store it with pickle, and open "
+            "it only where you trust it."
+        )
+    with replacing(path) as file:
+        file.write(contents)
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """Open a file that `save_model` or the ``scenebow`` command wrote.
+
+    Parameters
+    ----------
+    path : path
+        The file. A pickle is refused, since opening one can run any code.
+
+    Returns
+    -------
+    estimator
+        The model.
+
+    Examples
+    --------
+    >>> from scenebow import load_model
+    >>> try:
+    ...     load_model("no such model.skops")
+    ... except FileNotFoundError as error:
+    ...     print(error.strerror)
+    No such file or directory
+    """
+    with open(path, "rb") as file:
+        is_archive = file.read(2) == b"PK"
+        contents = b"PK" + file.read() if is_archive else b""
+    refusal = f"{os.fsdecode(path)} is not a model that scenebow saved"
+    if not is_archive:
+        raise ValueError(f"{refusal}; if it is a pickle that you trust, open it in Python.")
+    try:
+        others = _untrusted(contents)
+        model = None if others else skops.io.loads(contents, trusted=_TRUSTED)
+    except LaterFormatError:
+        raise
+    except Exception as error:  # zip, JSON, NumPy and skops each raise their own kinds
+        raise ValueError(f"{refusal}, or it is damaged ({error}).") from error
+    if not isinstance(model, BaseEstimator):
+        raise ValueError(f"{refusal}: it holds {others or 'no estimator'}.")
+    return set_everywhere(model, memory=None)  # a cache's entries are pickles
+
+
+def _untrusted(contents: bytes) -> str:
+    return ", ".join(sorted(set(skops.io.get_untrusted_types(data=contents)) - set(_TRUSTED)))
