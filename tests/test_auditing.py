@@ -100,7 +100,8 @@ def test_a_wrong_label_heads_the_list_though_its_copies_agree(toy_files, capsys)
     original = Image.open(X[0])
     copies = [ImageOps.mirror(original), resized(original, 0.9), original.convert("RGB")]
     found = find_mislabelled(X + copies, ["coffee", *y[1:], *["coffee"] * 3], verbose=True)
-    assert "Encoding: 100%" in capsys.readouterr().err
+    out, err = capsys.readouterr()
+    assert (out, "Encoding: 100%" in err) == ("", True)
     table = pd.DataFrame(found)
     assert list(table) == ["index", "name", "label", "suggested", "probability"]
     assert table["index"].tolist() == [0, 36, 37, 38]

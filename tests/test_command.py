@@ -80,7 +80,7 @@ def test_train_measures_on_held_out_pictures_and_then_learns_them(run, monkeypat
         OneVsAllSVM, "fit", lambda s, X, *a, **k: seen.append(len(X)) or fit(s, X, *a, **k)
     )
     out, err = run(*TRAIN, "--no-upright")
-    assert re.search(r"brick +12 +2 +100.0%", out)
+    assert re.match(r"class .*\nbrick +12 +2 +100.0%", out)
     assert set(re.findall(r"([A-Za-z ]+): +\d+%", err)) == {"Checking", "Encoding"}
     model = load_model("new")
     assert (seen, model[-1].class_count_.tolist()) == ([30, 36], [12] * 3)

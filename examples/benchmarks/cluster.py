@@ -95,7 +95,8 @@ def many_classes(data):
             image = Image.open(path)
             for corner in random.uniform(0, 0.5, (6, 2)):
                 X.append(f"{folder}/{len(X)}.jpg")
-                image.crop(np.r_[corner, corner + 0.5] * (image.size * 2)).save(X[-1], quality=90)
+                box = np.r_[corner, corner + 0.5] * (image.size * 2)
+                image.crop(tuple(box)).save(X[-1], quality=90)
         X, y, is_test = np.array(X), np.arange(len(X)) // 24, np.arange(len(X)) % 3 == 0
         compare("fast", (X[~is_test], y[~is_test]), (X[is_test], y[is_test]))
 

@@ -11,7 +11,7 @@ from pipelines import bag_of_words, timed_labels
 
 from scenebow import make_scene_classifier
 
-RATE, SECONDS = 200, 20
+RATE, SECONDS = 500, 10
 
 
 def models(n_jobs):
@@ -37,9 +37,12 @@ def gil(data):
 
 
 def speed_up(data):
-    """From files to labels on 15-Scene: one thread's best time of two over two threads'."""
+    """From files to labels on 15-Scene: one thread's best time over two threads'."""
     for (name, one), two in zip(models(1).items(), models(2).values(), strict=True):
-        times = [[timed_labels(m, data.train, data.test)[0] for m in (one, two)] for _ in range(2)]
+        repeats = 1 if name == "accurate" else 2
+        times = [
+            [timed_labels(m, data.train, data.test)[0] for m in (one, two)] for _ in range(repeats)
+        ]
         first, second = np.min(times, axis=0)
         print(f"| {name} | {first:.1f} s | {second:.1f} s | {first / second:.2f} |")
 

@@ -136,6 +136,8 @@ def audit(folder: str, report: str | None) -> None:
         groups, suspects = _audit(paths, labels, None, -1, verbose=True)
     else:
         groups, suspects = find_duplicates(paths, n_jobs=-1, verbose=True) if len(paths) else [], []
+    if report is not None:  # first, since the reader of the list may stop early
+        write_audit(report, folder, paths, unreadable, groups, suspects)
     print(f"Unreadable files: {len(unreadable):,}")
     for path, cause in unreadable.items():
         print_line(f"  {name_of(path)}: {cause}")
@@ -148,7 +150,6 @@ def audit(folder: str, report: str | None) -> None:
     for _, name, label, suggested, probability in suspects:
         print_line(f"  {probability:4.0%} wrong  {name}: not {label}, but {suggested}?")
     if report is not None:
-        write_audit(report, folder, paths, unreadable, groups, suspects)
         print()
         print_line("Report:", report)
 

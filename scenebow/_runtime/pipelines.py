@@ -54,9 +54,10 @@ def set_everywhere[Model](model: Model, **params: Any) -> Model:
             set_everywhere(item, **params)
     elif isinstance(model, BaseEstimator):
         own = model.get_params(deep=False)
+        # scikit-learn's own `verbose` prints to standard output.
+        has_bars = isinstance(model, Estimator) and not isinstance(model, Pipeline)
         for name, value in params.items():
-            # A Pipeline's `verbose` prints times to standard output.
-            if name in own and (name != "verbose" or isinstance(model, Estimator)):
+            if name in own and (name != "verbose" or has_bars):
                 setattr(model, name, value)
         set_everywhere([*own.values(), getattr(model, "best_estimator_", None)], **params)
     return model
