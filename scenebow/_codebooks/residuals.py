@@ -64,6 +64,9 @@ class VLADCodebook(_ResidualCodebook):
         super().__init__(encoder, encoder.vocabulary_)
         self._words = padded(encoder.vocabulary_, (self._n_words, self._project.padded_width))
         self._nearest_words = WordSearch(self._words)
+        # VLAD's sums are divided by nothing.
+        self._counts = np.ones(self.pyramid.n_regions, np.float32)
+        self._units = np.ones((self._n_words, 1), np.float32)
 
     def accumulate(self, features: LocalFeatures, cells: Indices) -> Floats:
         """Sums, by cell and word."""
@@ -74,10 +77,7 @@ class VLADCodebook(_ResidualCodebook):
 
     def normalise(self, sums: Floats) -> Floats:
         """The regions' sums, with their powers and norms."""
-        pooled = self.pyramid.pool(sums)
-        return self._row(
-            pooled, *(np.ones(n, np.float32) for n in (len(pooled), (self._n_words, 1)))
-        )
+        return self._row(self.pyramid.pool(sums), self._counts, self._units)
 
     def attribute(self, features: LocalFeatures, terms: Array) -> Array:
         """In proportion to each descriptor's offset from its word."""

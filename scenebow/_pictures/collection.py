@@ -11,7 +11,7 @@ from .._runtime.cluster import Partitions
 from .._runtime.parallel import map_in_batches
 from .._runtime.progress import with_progress
 from .decoding import decode
-from .errors import INPUT_ERRORS, errors_naming, name_of, with_picture_name
+from .errors import INPUT_ERRORS, errors_naming, name_of
 from .limits import down_to
 from .pillow_images import PillowSettings
 from .sources import FileContents, Source, as_source, is_picture_object, portable
@@ -160,17 +160,15 @@ def _call(
     results = []
     for run in _read_in_runs(read, tasks):
         for place, item, given in run:
-            try:
+            with errors_naming(item, place):
                 results.append(function(given, place) if pass_index else function(given))
-            except INPUT_ERRORS as error:
-                raise with_picture_name(error, item, place) from error
     return finish(results)
 
 
 def _read_in_runs(
     read: Callable[[Any], Any] | None, tasks: Sequence[_Task]
 ) -> Iterator[list[tuple[int, Any, Any]]]:
-    """Decoding is mostly Python, which holds the GIL for half as long while it is in the cache."""
+    """Decoding is mostly Python, whose code then stays in the cache from one picture on."""
     run, held = [], 0
     for place, item in tasks:
         with errors_naming(item, place):

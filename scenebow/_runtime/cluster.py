@@ -122,7 +122,10 @@ def as_matrix(X: Any) -> Any:
 
 
 def row_chunks(X: Any) -> tuple[list[Lazy], list[int]]:
-    """A Dask matrix's chunks of whole rows, and their lengths. Empty ones are left out."""
+    """A Dask matrix's chunks of whole rows, and their lengths. Empty ones are left out.
+
+    Keep `X` until they are computed: only it holds on to what it needs on the workers.
+    """
     X = as_matrix(X)
     filled = np.flatnonzero(X.chunks[0])
     return X.to_delayed()[filled, 0].tolist(), np.take(X.chunks[0], filled).tolist()

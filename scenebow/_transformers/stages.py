@@ -66,10 +66,14 @@ class Stages(NamedTuple):
         """The last step's answers for each of the `parts`. For a Dask bag, workers give them."""
         if not is_bag(X):
             return [getattr(self.last, method)(part) for part in self.parts(X)]
+        rows = self._all_rows(X)
+        after_rows = self._replace(extractor=None, rows=None)
+        return compute(map_lazily(partial(after_rows._answer, method), row_chunks(rows)[0]))
+
+    def _all_rows(self, X: Any) -> Any:
         for step in filter(None, (self.extractor, self.rows)):
             X = step.transform(X)
-        after_rows = self._replace(extractor=None, rows=None)
-        return compute(map_lazily(partial(after_rows._answer, method), row_chunks(X)[0]))
+        return X
 
     def _answer(self, method: str, rows: Any) -> Any:
         return getattr(self.last, method)(self.transformed(rows))
@@ -77,9 +81,7 @@ class Stages(NamedTuple):
     def parts(self, X: Any) -> Iterator[Any]:
         """What the last step gets for these pictures: in small parts, if the model `can_stream`."""
         if self.rows is None or not self.can_stream:
-            for step in filter(None, (self.extractor, self.rows)):
-                X = step.transform(X)
-            yield self.transformed(X)
+            yield self.transformed(self._all_rows(X))
             return
         transformer, (plan, as_item), blank = self.rows, self.start(), {}
         items = map(as_item, iter_sources(X)) if self.extractor else transformer._iter_items(X)
