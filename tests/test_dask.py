@@ -23,6 +23,7 @@ from support import FEATURES, features
 
 from scenebow import (
     BlankPictureWarning,
+    DenseSIFTExtractor,
     OneVsAllSVM,
     ScenePipeline,
     SemiSupervisedSVM,
@@ -170,6 +171,16 @@ def test_a_bag_gives_the_same_rows_lazily(name, toy_files):
     assert isinstance(rows, da.Array)
     model.fit(X[:9])
     assert_array_equal(rows, features(name).fit_transform(X))
+
+
+def test_small_partitions_are_joined_but_not_large_pictures(client, toy_files):
+    extractor = DenseSIFTExtractor()
+    paths = db.from_sequence(toy_files[0] * 30, partition_size=20)
+    records = extractor.transform(paths)
+    assert records.npartitions == 3
+    assert records.count().compute() == 36 * 30
+    large = db.range(3, npartitions=3).map(lambda _: np.zeros((6000, 6000), np.uint8))
+    assert extractor.transform(large).npartitions == 3
 
 
 def test_any_classifier_predicts_from_a_bag(toy_files):

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import TransformerMixin
 
-from .._pictures.collection import iter_sources
+from .._pictures.collection import bytes_held, iter_sources
 from .._pictures.sources import PictureLike
 from .._runtime.cluster import Partitions, is_bag
 from .._runtime.estimator import StatelessStep
@@ -54,7 +54,7 @@ class Extractor(TransformerMixin, StatelessStep, ABC, auto_wrap_output_keys=None
         """
         describer = self._describer()
         if is_bag(X):
-            return Partitions.of(X, partial(_records, describer)).to_bag()
+            return Partitions.of(X, partial(_records, describer), bytes_held).to_bag()
         records = _records(describer, X)
         configured = getattr(self, "_sklearn_output_config", {}).get("transform")
         if hasattr(X, "iloc") and (configured or get_config()["transform_output"]) == "pandas":

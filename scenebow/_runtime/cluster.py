@@ -18,6 +18,8 @@ from .threads import single_threaded_blas
 type Lazy = Any  # a dask.delayed object
 _BATCH_SIZE = 32  # items that are picked out
 _FAN_IN = 4
+_PART_ITEMS, _PART_BYTES = 512, 2**25
+_HEAP_ROOM, _HEAP_PIECE = 2**25, 2**16  # bytes
 
 
 def is_bag(X: Any) -> bool:
@@ -56,8 +58,20 @@ def map_lazily(
 
 
 def _call(function: list[Callable[..., Any]], *arguments: Any) -> Any:
-    with single_threaded_blas():  # Dask has a thread for each core already
+    with single_threaded_blas(), _heap_room():  # Dask has a thread for each core already
         return function[0](*arguments)
+
+
+@contextmanager
+def _heap_room() -> Iterator[None]:
+    """Leave a gap in the heap, from which temporary arrays are taken again and again.
+
+    Dask sets ``MALLOC_TRIM_THRESHOLD_``, under which glibc otherwise maps new pages for every
+    array over 128 kB. That made encoding take half as long again.
+    """
+    fence = [np.empty(_HEAP_PIECE, np.uint8) for _ in range(_HEAP_ROOM // _HEAP_PIECE)][-1]
+    yield
+    del fence
 
 
 def compute(parts: Sequence[Lazy]) -> list[Any]:
@@ -121,14 +135,21 @@ def as_matrix(X: Any) -> Any:
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
-def row_chunks(X: Any) -> tuple[list[Lazy], list[int]]:
+@contextmanager
+def row_chunks(X: Any) -> Iterator[tuple[list[Lazy], list[int]]]:
     """A Dask matrix's chunks of whole rows, and their lengths. Empty ones are left out.
 
-    Keep `X` until they are computed: only it holds on to what it needs on the workers.
+    Compute them inside the block: only `X` holds on to what they need on the workers.
     """
     X = as_matrix(X)
     filled = np.flatnonzero(X.chunks[0])
-    return X.to_delayed()[filled, 0].tolist(), np.take(X.chunks[0], filled).tolist()
+    yield X.to_delayed()[filled, 0].tolist(), np.take(X.chunks[0], filled).tolist()
+
+
+def map_chunks(function: Callable[[Any], Any], X: Any) -> list[Any]:
+    """``function(rows)`` for each of a Dask matrix's chunks."""
+    with row_chunks(X) as (chunks, _):
+        return compute(map_lazily(function, chunks))
 
 
 def chunkwise[Method: Callable[..., Any]](method: Method) -> Method:
@@ -138,7 +159,7 @@ def chunkwise[Method: Callable[..., Any]](method: Method) -> Method:
     def wrapper(self: Any, X: Any) -> Any:
         if not is_dask_array(X):
             return method(self, X)
-        return np.concatenate(compute(map_lazily(partial(wrapper, self), row_chunks(X)[0])))
+        return np.concatenate(map_chunks(partial(wrapper, self), X))
 
     return wrapper  # type: ignore[return-value]
 
@@ -150,15 +171,30 @@ class Partitions:
         self._parts, self._starts = parts, starts
 
     @classmethod
-    def of(cls, bag: Any, convert: Callable[[list[Any], int], Iterable[Any]]) -> Self:
-        """The items that ``convert(partition, index of its first item)`` gives, one for each."""
+    def of(
+        cls,
+        bag: Any,
+        convert: Callable[[list[Any], int], Iterable[Any]],
+        bytes_held: Callable[[Any], int],
+    ) -> Self:
+        """The items that ``convert(partition, index of its first item)`` gives, one for each.
+
+        Small partitions are joined. Dask makes thousands, and each costs several tasks.
+        """
+        from dask import delayed
+
         parts = persist(bag.map_partitions(list).to_delayed())
-        lengths = np.array(compute(map_lazily(len, parts)))
-        if not lengths.any():
+        measure = delayed(_measure)
+        lengths, sizes = np.array(compute([measure(part, bytes_held) for part in parts])).T
+        if not len(filled := np.flatnonzero(lengths)):
             raise ValueError("X is empty: there must be at least one picture.")
-        parts = [part for part, length in zip(parts, lengths, strict=True) if length]
-        starts = np.r_[0, np.cumsum(lengths[lengths > 0])]
-        return cls(map_lazily(partial(_converted, convert), parts, starts[:-1].tolist()), starts)
+        loads = (lengths / _PART_ITEMS + sizes / _PART_BYTES)[filled]
+        firsts = np.unique((loads.cumsum() - loads) // 1, return_index=True)[1]
+        # As arguments of their own: inside a list, Dask would let go of the persisted parts.
+        join = delayed(_join)
+        groups = [join(*(parts[at] for at in group)) for group in np.split(filled, firsts[1:])]
+        starts = np.r_[0, np.add.reduceat(lengths[filled], firsts).cumsum()]
+        return cls(map_lazily(partial(_converted, convert), groups, starts[:-1].tolist()), starts)
 
     def to_bag(self) -> Any:
         """The items as a bag."""
@@ -196,6 +232,14 @@ class Partitions:
         used, slots = np.unique(owners, return_inverse=True)
         places = np.array([indices, slots, indices - self._starts[owners]]).T
         return delayed(_picked)(places, *(self._parts[owner] for owner in used))
+
+
+def _measure(part: list[Any], bytes_held: Callable[[Any], int]) -> tuple[int, int]:
+    return len(part), sum(map(bytes_held, part))
+
+
+def _join(*parts: list[Any]) -> list[Any]:
+    return list(chain(*parts))
 
 
 def _converted(convert: Callable[..., Iterable[Any]], part: list[Any], start: int) -> list[Any]:

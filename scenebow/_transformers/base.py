@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import TransformerMixin
 
 from .._loops.arrays import Floats
-from .._pictures.collection import Items
+from .._pictures.collection import Items, bytes_held
 from .._pictures.errors import name_of
 from .._pictures.pillow_images import PillowSettings
 from .._rows.caching import PictureCache
@@ -79,7 +79,9 @@ class RowTransformer(TransformerMixin, PictureStep, ABC):
         return super().set_params(**params)
 
     def _list_items(self, X: Any) -> list[Any] | Partitions:
-        return Partitions.of(X, self._iter_items) if is_bag(X) else list(self._iter_items(X))
+        if is_bag(X):
+            return Partitions.of(X, self._iter_items, bytes_held)
+        return list(self._iter_items(X))
 
     def _transform(self, X: Any) -> Floats:
         plan, items = self._plan(), self._list_items(X)

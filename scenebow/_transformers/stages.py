@@ -13,7 +13,7 @@ from .._extraction.record import FeatureRecord
 from .._pictures.collection import in_chunks, iter_sources, may_reuse_buffers
 from .._pictures.errors import name_of
 from .._rows.plan import Plan, Row, Rows
-from .._runtime.cluster import compute, is_bag, map_lazily, row_chunks
+from .._runtime.cluster import is_bag, map_chunks
 from .._runtime.pipelines import is_custom
 from .._runtime.progress import bar_title, with_progress
 from .base import RowTransformer, rows_per_part, warn_of_blanks
@@ -68,7 +68,7 @@ class Stages(NamedTuple):
             return [getattr(self.last, method)(part) for part in self.parts(X)]
         rows = self._all_rows(X)
         after_rows = self._replace(extractor=None, rows=None)
-        return compute(map_lazily(partial(after_rows._answer, method), row_chunks(rows)[0]))
+        return map_chunks(partial(after_rows._answer, method), rows)
 
     def _all_rows(self, X: Any) -> Any:
         for step in filter(None, (self.extractor, self.rows)):

@@ -63,20 +63,28 @@ class ClusterRows:
 @contextmanager
 def stored_rows(X: Any, weights: Array, n_classes: int, title: str | None) -> Iterator[ClusterRows]:
     """Compute a Dask array once, and keep it on the workers until the end of the block."""
-    chunks, lengths = row_chunks(X)
+    with row_chunks(X) as (chunks, lengths):
+        size = max(_BLOCK_VALUES // X.shape[1], _ROWS_A_CLASS * n_classes)
+        size = max(1, min(size, sum(lengths) // _LEAST_BLOCKS), _LEAST_VALUES // X.shape[1])
+        blocks, bounds = _blocks_of(chunks, lengths, weights, size)
+        # Summaries are asked for together with their blocks, so as to be taken before those spill.
+        with persisted([*blocks, *map_lazily(_summary, blocks)]) as kept:
+            shown = with_progress(kept[len(blocks) :], len(blocks), title, " blocks")
+            summaries = (compute([each])[0] for each in shown)
+            summary = reduce(lambda *two: Summary.joined(two), summaries)
+            dtype = np.float32 if X.dtype == np.float32 else np.float64
+            yield ClusterRows(kept[: len(blocks)], bounds, summary, dtype)
+
+
+def _blocks_of(
+    chunks: list[Lazy], lengths: list[int], weights: Array, size: int
+) -> tuple[list[Lazy], Indices]:
+    """The chunks, rounded and joined into blocks of about `size` rows, and the blocks' bounds."""
     starts = list(accumulate(lengths, initial=0))
     rounded = map_lazily(round_rows, chunks, starts[:-1], np.split(weights, starts[1:-1]))
-    size = max(_BLOCK_VALUES // X.shape[1], _ROWS_A_CLASS * n_classes)
-    size = max(1, min(size, starts[-1] // _LEAST_BLOCKS), _LEAST_VALUES // X.shape[1])
     cuts = [*np.unique(np.array(starts[:-1]) // size, return_index=True)[1].tolist(), len(chunks)]
     groups = [rounded[first:stop] for first, stop in pairwise(cuts)]
-    blocks = map_lazily(_block, groups)
-    # Summaries are asked for together with their blocks, so as to be taken before those spill.
-    with persisted([*blocks, *map_lazily(_summary, blocks)]) as kept:
-        shown = with_progress(kept[len(blocks) :], len(blocks), title, " blocks")
-        summary = reduce(lambda *two: Summary.joined(two), (compute([each])[0] for each in shown))
-        dtype = np.float32 if X.dtype == np.float32 else np.float64
-        yield ClusterRows(kept[: len(blocks)], np.take(starts, cuts), summary, dtype)
+    return map_lazily(_block, groups), np.take(starts, cuts)
 
 
 def _block(rounded: list[tuple[Chunk, Summary]]) -> tuple[list[Chunk], Summary]:
