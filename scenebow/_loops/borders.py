@@ -1,6 +1,7 @@
 """Detection of uniform borders around a picture."""
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from .arrays import Array
 from .jit import compiled, helper
@@ -17,11 +18,14 @@ def find_content(pixels: Array) -> tuple[int, int, int, int]:
     If there is nothing but plain lines, as in a flag, those are the subject.
     """
     height, width, _ = pixels.shape
-    tolerance, box = _TOLERANCE * _sampled_range(pixels), np.array([0, height, 0, width])
+    tolerance, box = _TOLERANCE * _sampled_range(pixels), np.zeros(4, np.int64)
+    box[1], box[3] = height, width
     counts = np.zeros(3, np.int64)  # of plain first lines, like first lines and like last lines
     for turn in range(2 * _LAYERS):
         lines, axis = pixels[box[0] : box[1], box[2] : box[3]], turn % 2
-        lines = lines.transpose(1, 0, 2) if axis else lines
+        if axis:  # Numba's own transpose takes seconds to compile
+            (rows, columns, channels), (down, across, along) = lines.shape, lines.strides
+            lines = as_strided(lines, (columns, rows, channels), (across, down, along))
         for kind in range(3):
             counts[kind] = _count_plain(lines[:: -1 if kind == 2 else 1], tolerance, kind > 0)
         first, last = counts[1] if counts[0] else 0, counts[2]
