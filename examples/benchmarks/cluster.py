@@ -53,8 +53,10 @@ def large(data):
         X = list(map(str, crops(paths, Path(folder), 150, 1340)[0][:200_000]))
         y, model = labels.repeat(134)[:200_000], make_scene_classifier("balanced", None, 0)
         model[:-1].fit_transform(db.from_sequence(X[::400])).sum().compute()  # loads the loops
-        alone = 5 * timed(lambda: model[:-1].transform(db.from_sequence(X[::5])).sum().compute())[0]
-        seconds, _ = timed(measure, "fit", lambda X: model.fit(db.from_sequence(X), y), X)
+        bag = db.from_sequence(X)
+        fifth = db.from_sequence(X[::5], npartitions=bag.npartitions // 5)
+        alone = 5 * timed(lambda: model[:-1].transform(fifth).sum().compute())[0]
+        seconds, _ = timed(measure, "fit", lambda _: model.fit(bag, y), X)
         print(f"{seconds / alone:.2f} times the {alone:.0f} s of encoding alone")
         predicted = model.predict(db.from_sequence(data.test[0]))
         print(f"accuracy {balanced_accuracy_score(data.test[1], predicted):.3f}")

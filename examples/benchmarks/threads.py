@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from harness import run
 from pipelines import bag_of_words, timed_labels
+from threadpoolctl import threadpool_limits
 
 from scenebow import make_scene_classifier
 
@@ -38,11 +39,14 @@ def gil(data):
 
 def speed_up(data):
     """From files to labels on 15-Scene: one thread's best time over two threads'."""
+
+    def seconds(model, n_threads):
+        with threadpool_limits(n_threads):  # whatever n_jobs is, BLAS builds the Gram matrix on all
+            return timed_labels(model, data.train, data.test)[0]
+
     for (name, one), two in zip(models(1).items(), models(2).values(), strict=True):
-        repeats = 1 if name == "accurate" else 2
-        times = [
-            [timed_labels(m, data.train, data.test)[0] for m in (one, two)] for _ in range(repeats)
-        ]
+        repeats = 1 if name == "accurate" else 3
+        times = [[seconds(one, 1), seconds(two, 2)] for _ in range(repeats)]
         first, second = np.min(times, axis=0)
         print(f"| {name} | {first:.1f} s | {second:.1f} s | {first / second:.2f} |")
 
