@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._loops.arrays import Array
-from .._pictures.errors import name_of
+from .._pictures.collection import decoding_error, map_pictures
+from .._pictures.errors import cause_of, name_of
 from ..datasets import list_pictures, load_image_folder
-from ..images import find_unreadable
 
 _SPLITS = ("train", "test")
 
@@ -52,10 +52,8 @@ def _has_splits(folder: str) -> bool:
 
 def unreadable_among(paths: Any) -> dict[int, str]:
     """Why each cannot be read, without the index that means nothing on a command line."""
-    problems = find_unreadable(paths, n_jobs=-1, verbose=True)
-    return {
-        index: text.partition(f"({name_of(paths[index])}): ")[2] for index, text in problems.items()
-    }
+    errors = map_pictures(decoding_error, list(paths), -1, "Checking")
+    return {index: cause_of(error) for index, error in enumerate(errors) if error}
 
 
 def check_readable(paths: Any) -> None:

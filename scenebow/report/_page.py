@@ -44,11 +44,11 @@ def write_report(
     """Evaluate a classifier of pictures, and write one self-contained HTML page.
 
     The page has accuracy and precision, what each threshold on the probability would keep, the
-    confusion matrix, the most confused pairs, each
-    class's true positives, false positives and false negatives, and the model's settings. Pictures
-    are ranked by the probability or score of the chosen label, and the most confident mistakes get
-    evidence maps if `scenebow.explain` takes the model. The page's size depends on the number of
-    classes, not of pictures. It shows file names, but not their folders.
+    confusion matrix, the most confused pairs, each class's true positives, false positives and
+    false negatives, and the model's settings. Pictures are ranked by the probability or score of
+    the chosen label, and the most confident mistakes get evidence maps if `scenebow.explain` takes
+    the model. The page's size depends on the number of classes, not of pictures. It shows file
+    names, but not their folders.
 
     Parameters
     ----------
