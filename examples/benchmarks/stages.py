@@ -132,15 +132,13 @@ def mixture(data):
 
 FIRST_CALL = """
 import time
-start = time.perf_counter()
 import scenebow as sb
-imported = time.perf_counter()
 from sklearn.pipeline import make_pipeline
 from scenebow.datasets import load_toy_scenes
 X, y = (part[::12] for part in load_toy_scenes(return_X_y=True))
-ready = time.perf_counter()
-{}.fit(X, y).predict(X)
-print(f"import {{imported - start:.2f}} s, fit and predict {{time.perf_counter() - ready:.2f}} s")
+model, start = {}, time.perf_counter()
+model.fit(X, y).predict(X)
+print(f"fit and predict {{time.perf_counter() - start:.2f}} s")
 """
 
 
