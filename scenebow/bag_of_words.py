@@ -10,7 +10,7 @@ from ._codebooks.histogram import HistogramCodebook
 from ._codebooks.kmeans import fit_centres
 from ._extraction.features import LARGEST_VALUE
 from ._rows.caching import PictureCache
-from ._runtime.checks import check_choice, is_filled_sequence, is_number, require
+from ._runtime.checks import check_choice, check_learned, is_filled_sequence, is_number, require
 from ._runtime.progress import bar_title
 from ._transformers.encoder import Encoder
 from ._transformers.sampling import Sample, Sampler
@@ -137,6 +137,7 @@ class BagOfWordsEncoder(Encoder):
         return {"vocabulary_": words.round() if sample.descriptors.dtype == np.uint8 else words}
 
     def _codebook(self) -> HistogramCodebook:
+        check_learned(self, "vocabulary_", None, self.n_features_in_)
         return HistogramCodebook(self)
 
     def _region_length(self) -> int:

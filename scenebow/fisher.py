@@ -8,7 +8,7 @@ import numpy as np
 from ._codebooks.mixture import fit_mixture, shrink_mixture
 from ._codebooks.residuals import FisherCodebook
 from ._rows.requirements import Requirements
-from ._runtime.checks import check_flag, is_number, require
+from ._runtime.checks import check_count_up_to, check_flag, check_learned, is_number, require
 from ._runtime.progress import bar_title
 from ._transformers.residual_encoder import ResidualEncoder
 from ._transformers.sampling import Sample
@@ -159,6 +159,10 @@ class FisherVectorEncoder(ResidualEncoder):
         return fitted | dict(zip(("weights_", "means_", "variances_"), mixture, strict=True))
 
     def _codebook(self) -> FisherCodebook:
+        shape = len(check_learned(self, "weights_", None)), self._checked_point_width()
+        check_learned(self, "means_", *shape)
+        check_learned(self, "variances_", *shape)
+        check_count_up_to("n_odd_", self.n_odd_, shape[1], least=0)
         return FisherCodebook(self)
 
     def _region_length(self) -> int:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._loops.arrays import Floats, padded, round_up
 from ._loops.intersection import intersect
-from ._runtime.checks import check_running
+from ._runtime.checks import check_learned, check_running
 from ._runtime.estimator import Estimator, restored_on_failure
 from ._runtime.parallel import map_threads
 
@@ -85,6 +85,7 @@ class IntersectionKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Esti
         """
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_INPUT_CHECKS)
+        check_learned(self, "rows_", None, X.shape[1])
         kernel = np.empty((len(X), len(self.rows_)), np.float32)
         starts = range(0, len(X), _ROWS_PER_TASK)
         parts = [X[start : start + _ROWS_PER_TASK] for start in starts]

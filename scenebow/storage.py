@@ -2,16 +2,20 @@
 
 import copy
 import os
+from collections.abc import Iterable, Iterator
+from inspect import isroutine
 from typing import Any
 
+import numpy as np
 import skops.io
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
 
 from ._runtime.estimator import LaterFormatError
 from ._runtime.files import replacing
 from ._runtime.pipelines import set_everywhere
 
-# Beside these, skops trusts plain values, arrays and scikit-learn's own estimators.
 _TRUSTED = [
     f"scenebow.{name}"
     for name in (
@@ -29,6 +33,9 @@ _TRUSTED = [
         "vlad.VLADEncoder",
     )
 ] + ["numpy.dtype"]
+# skops also trusts all of scikit-learn, some of whose compiled code would believe any array.
+_CONTAINERS = (Pipeline, FeatureUnion, FrozenEstimator)
+_VALUES = (bool, int, float, str, type(None), range, np.random.RandomState)
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -40,8 +47,8 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        A preset, or any other made of scenebow's and scikit-learn's estimators. One that holds
-        your own code, as a `FunctionExtractor` does, is refused: pickle that instead.
+        A preset, or any pipeline of scenebow's estimators. One that holds other estimators, or
+        your own code as a `FunctionExtractor` does, is refused: pickle that instead.
     path : path
         The file, in skops's format. Missing folders are made.
 
@@ -56,14 +63,14 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"model must be an estimator; got {type(model).__name__}.")
-    contents = skops.io.dumps(set_everywhere(copy.deepcopy(model), memory=None))
-    if others := _untrusted(contents):
+    model = set_everywhere(copy.deepcopy(model), memory=None)
+    if others := _listed(_foreign_types(model)):
         raise TypeError(
             f"The model holds {others}, which a safe file cannot. Store it with pickle, and open "
             "it only where you trust it."
         )
     with replacing(path) as file:
-        file.write(contents)
+        file.write(skops.io.dumps(model))
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -95,16 +102,33 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     if not is_archive:
         raise ValueError(f"{refusal}; if it is a pickle that you trust, open it in Python.")
     try:
-        others = _untrusted(contents)
+        others = _listed(set(skops.io.get_untrusted_types(data=contents)) - set(_TRUSTED))
         model = None if others else skops.io.loads(contents, trusted=_TRUSTED)
+        others = others or _listed(_foreign_types(model))
     except LaterFormatError:
         raise
     except Exception as error:  # zip, JSON, NumPy and skops each raise their own kinds
         raise ValueError(f"{refusal}, or it is damaged ({error}).") from error
-    if not isinstance(model, BaseEstimator):
+    if others or not isinstance(model, BaseEstimator):
         raise ValueError(f"{refusal}: it holds {others or 'no estimator'}.")
     return set_everywhere(model, memory=None)  # a cache's entries are pickles
 
 
-def _untrusted(contents: bytes) -> str:
-    return ", ".join(sorted(set(skops.io.get_untrusted_types(data=contents)) - set(_TRUSTED)))
+def _foreign_types(value: Any) -> Iterator[str]:
+    """The names of all in `value` but plain data, our estimators and scikit-learn's containers."""
+    kind = type(value)
+    if (name := f"{kind.__module__}.{kind.__qualname__}") in _TRUSTED or kind in _CONTAINERS:
+        yield from _foreign_types(vars(value))
+    elif kind is dict:
+        yield from _foreign_types(list(value.items()))
+    elif kind in (list, tuple):
+        for item in value:
+            yield from _foreign_types(item)
+    elif kind is np.ndarray or isinstance(value, np.generic):
+        yield from _foreign_types(value.tolist() if value.dtype.hasobject else None)
+    elif kind not in _VALUES:
+        yield f"{value.__module__}.{value.__name__}" if isroutine(value) else name
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names)))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._codebooks.residuals import VLADCodebook
+from ._runtime.checks import check_learned
 from ._transformers.residual_encoder import ResidualEncoder
 from ._transformers.sampling import Sample
 
@@ -105,6 +106,7 @@ class VLADEncoder(ResidualEncoder):
         return fitted | {"vocabulary_": self._learn_centres(points[:, :width], seed)}
 
     def _codebook(self) -> VLADCodebook:
+        check_learned(self, "vocabulary_", None, self._checked_point_width())
         return VLADCodebook(self)
 
     def _region_length(self) -> int:

@@ -64,7 +64,7 @@ class WordSearch:
             centred = np.empty(descriptors[rows].shape, origin.dtype)
             assignment.subtract(descriptors[rows], origin, centred)
             assignment.row_argmin(centred @ weights, bias, nearest[rows])
-        return nearest
+        return nearest.clip(max=len(self.words) - 1)  # if costs overflow, a padding word may win
 
     @cached_property
     def _packed(self) -> _Packed | None:

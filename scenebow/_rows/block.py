@@ -12,6 +12,7 @@ from .._extraction.features import LocalFeatures
 from .._extraction.items import Input
 from .._loops.arrays import Array, Floats
 from .._pictures.pixels import is_flat
+from .._runtime.checks import check_intact, has_shape
 from .requirements import Requirements
 
 
@@ -27,6 +28,10 @@ class Block(ABC):
     weight: float = 1  # then multiplies them
     min_side: int = 0  # of the decoded picture, beside an extractor that has its own minimum
     min_side_alone: int = 320  # the same without an extractor
+
+    def __post_init__(self) -> None:
+        if self.directions is not None:
+            check_intact("nuisance_", has_shape(self.directions, None, self.width))
 
     @property
     def key(self) -> str:

@@ -75,6 +75,32 @@ def check_flag(name: str, value: Any) -> None:
     require(isinstance(value, bool | np.bool_), name, "True or False", value)
 
 
+def check_learned(estimator: Any, name: str, *shape: int | None) -> Any:
+    """A fitted attribute, which must be a float32 array of this shape. None stands for any length.
+
+    Compiled loops check no index, and a model's file may be damaged or forged.
+    """
+    array = getattr(estimator, name)
+    check_intact(name, has_shape(array, *shape))
+    return array
+
+
+def has_shape(array: Any, *shape: int | None) -> bool:
+    """Whether it is a float32 array of this shape, and not empty."""
+    is_array = isinstance(array, np.ndarray) and array.dtype == np.float32 and array.size > 0
+    return (
+        is_array
+        and array.ndim == len(shape)
+        and all(wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True))
+    )
+
+
+def check_intact(name: str, valid: bool) -> None:
+    """Raise unless a fitted attribute is `valid`."""
+    if not valid:
+        raise ValueError(f"The model is damaged: its {name} does not fit the rest of it.")
+
+
 def check_running(n_jobs: Any, verbose: Any) -> None:
     """Check the two settings that every long stage has."""
     valid = n_jobs is None or (isinstance(n_jobs, Integral) and is_count(abs(int(n_jobs))))

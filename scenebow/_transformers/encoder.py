@@ -25,7 +25,14 @@ from .._rows.nuisance import MOST_DIRECTIONS, count_shifts, learn_nuisance
 from .._rows.plan import Plan, Rows
 from .._rows.requirements import Requirements
 from .._runtime.cache import setting_key
-from .._runtime.checks import check_count, check_count_up_to, check_seed
+from .._runtime.checks import (
+    check_count,
+    check_count_up_to,
+    check_intact,
+    check_learned,
+    check_seed,
+    is_count,
+)
 from .._runtime.cluster import Partitions, on_client
 from .._runtime.estimator import restored_on_failure
 from .._runtime.labels import find_missing
@@ -64,7 +71,7 @@ class Encoder(RowTransformer):
 
     @abstractmethod
     def _codebook(self) -> Codebook:
-        """Lay the fitted attributes out for encoding."""
+        """Check the fitted attributes, and lay them out for encoding."""
 
     @abstractmethod
     def _region_length(self) -> int:
@@ -182,6 +189,7 @@ class Encoder(RowTransformer):
         settings, (appended, their_settings) = self._settings(), Appended(self.append).blocks()
         check_as_fitted("encoder", settings | their_settings, self.row_settings_)
         if self.append_nuisance_ is not None:
+            check_learned(self, "append_nuisance_", None, sum(block.width for block in appended))
             for index, columns in enumerate(Plan(tuple(appended)).columns):
                 own = self.append_nuisance_[self.append_nuisance_[:, columns].any(axis=1), columns]
                 appended[index] = replace(appended[index], directions=own if len(own) else None)
@@ -195,6 +203,7 @@ class Encoder(RowTransformer):
         source.append(setting_key(type(self).__name__, settings))
         kept = _LAID_OUT.get(self)
         if kept is None or kept[0] != source:
+            check_intact("n_features_in_", is_count(self.n_features_in_))
             digest = hashlib.sha256(b"".join(source)).hexdigest()
             kept = _LAID_OUT[self] = source, self._codebook(), digest
         return CodebookBlock(

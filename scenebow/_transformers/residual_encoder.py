@@ -12,7 +12,15 @@ from .._codebooks.words import blocks
 from .._loops.arrays import Floats, Indices
 from .._loops.cues import N_CUES
 from .._rows.requirements import Requirements
-from .._runtime.checks import check_choice, check_count, check_flag, check_share, is_number, require
+from .._runtime.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_learned,
+    check_share,
+    is_number,
+    require,
+)
 from .._runtime.progress import bar_title
 from .encoder import Encoder
 from .sampling import Sample
@@ -101,6 +109,20 @@ class ResidualEncoder(Encoder):
         for rows in blocks(len(points), width):
             points[rows] = project(descriptors[rows], sample.coordinates[rows].T)
         return fitted, points, project.width
+
+    def _checked_point_width(self) -> int:
+        """Check the projection's fitted attributes."""
+        width, n_cues = self.n_features_in_, 0
+        if self.pca_mean_ is not None:
+            check_learned(self, "pca_mean_", width)
+        if self.pca_components_ is not None:
+            width = len(check_learned(self, "pca_components_", None, width))
+        if self.whitening_ is not None:
+            check_learned(self, "whitening_", width)
+        if self.cue_means_ is not None:
+            n_cues = len(check_learned(self, "cue_means_", None))
+            check_learned(self, "cue_scales_", n_cues)
+        return width + 2 * bool(self.coordinate_scale_) + n_cues
 
     def _learn_centres(self, points: Floats, seed: int) -> Floats:
         stride = max(1, len(points) // (_KMEANS_SAMPLES_PER_WORD * int(self.vocab_size)))
