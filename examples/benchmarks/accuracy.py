@@ -1,5 +1,7 @@
 """The presets' mean per-class accuracy, with everything refitted on every split."""
 
+from functools import partial
+
 import numpy as np
 from changes import COMMON, SAVED_AS, TURNS, UNSEEN, changed
 from harness import run
@@ -84,5 +86,18 @@ def turned(data):
         print_row(f"fast, upright={upright}", found)
 
 
+def windows(data):
+    """Aerial test pictures that show less ground than the training ones, and so are enlarged."""
+
+    def middle(share, image):
+        return image.crop(tuple(np.repeat([1 - share, 1 + share], 2) * (image.size * 2) / 2))
+
+    scores = []
+    for seed, train, (X, y) in splits(*data.aerial7, 50, count=3):
+        model = make_scene_classifier("fast", -1, seed, upright=False).fit(*train)
+        scores.append([score(model, changed(X, partial(middle, s)), y) for s in (1, 0.5, 0.25)])
+    print_row("the whole side, half, and a quarter", scores)
+
+
 if __name__ == "__main__":
-    run(__doc__, [scene15, sun8, saved_differently, turned])
+    run(__doc__, [scene15, sun8, saved_differently, turned, windows])
