@@ -124,6 +124,8 @@ def _foreign_types(value: Any) -> Iterator[str]:
     elif kind in (list, tuple):
         for item in value:
             yield from _foreign_types(item)
+    elif kind is np.ndarray and value.dtype.kind == "T":  # skops cannot write it
+        yield "an array of numpy.dtypes.StringDType"
     elif kind is np.ndarray or isinstance(value, np.generic):
         yield from _foreign_types(value.tolist() if value.dtype.hasobject else None)
     elif kind not in _VALUES:

@@ -19,6 +19,7 @@ from ._runtime.checks import (
     check_choice,
     check_count,
     check_flag,
+    check_intact,
     check_positive,
     check_running,
     is_number,
@@ -349,6 +350,8 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         return Familiarity(**self.familiarity_).scores(X, self._scores(X))
 
     def _scores(self, X: Any) -> Array:
+        count = 1 if len(self.classes_) == 2 else len(self.classes_)
+        check_intact("coef_", self.coef_.shape == (count, X.shape[1]))
         return X @ self.coef_.astype(X.dtype, copy=False).T + self.intercept_
 
     def _checked(self, X: Any, learned: str) -> Any:

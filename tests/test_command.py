@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image, ImageOps
 from strangers import noise
@@ -18,6 +19,7 @@ from support import run_python
 
 from scenebow import OneVsAllSVM, load_model, make_scene_classifier, presets, save_model
 from scenebow._command import arguments
+from scenebow._command.folders import load_splits, load_with_any_labels
 from scenebow._command.main import main
 from scenebow.datasets import load_image_folder
 
@@ -101,6 +103,40 @@ def test_train_never_learns_a_test_folder_even_among_the_unlabelled(run, monkeyp
     assert seen == [37]
 
 
+@pytest.mark.parametrize(
+    "names", ["Train Test", "train val", "seg_train/seg_train seg_test/seg_test", "a/train a/test"]
+)
+def test_splits_are_found_under_their_usual_names(run, names):
+    train, test = names.split()
+    shutil.copytree("scenes", f"set/{train}")
+    shutil.copytree("scenes", f"set/{test}", ignore=shutil.ignore_patterns("?.png"))
+    assert [len(part.paths) for part in load_splits("set")] == [36, 26]
+    assert "of 26 pictures" in run("evaluate", "model", "set").out
+    assert set(load_with_any_labels("set").labels) == {"brick", "coffee", "grass"}
+
+
+def test_a_test_folder_that_cannot_measure_is_not_used(run, decoded):
+    shutil.copytree("scenes", "set/train")
+    shutil.copytree("scenes/brick", "set/test")
+    assert [len(part.paths) for part in load_splits("set")] == [36]
+    assert "no test or val" in run("evaluate", "model", "set", status=1).err
+    shutil.copytree("scenes/brick", "set/val/Brick")
+    assert "no test class" in run("train", "set", *TRAIN[2:], status=1).err
+    assert not decoded
+
+
+def test_copies_inside_the_input_are_not_labelled_again(run):
+    for _ in range(2):
+        assert len(table_of(run("predict", "model", "scenes", "--copy-to", "scenes/to").out)) == 36
+
+
+def test_labels_that_read_as_dates_or_truths_stay_text(run, fitted, monkeypatch):
+    monkeypatch.setattr(fitted[-1], "classes_", np.array(["Mar 1", "TRUE", "marsh"]))
+    save_model(fitted, "model")
+    labels = {row["label"] for row in table_of(run("predict", "model", "scenes").out)}
+    assert labels == {"'Mar 1", "'TRUE", "marsh"}
+
+
 def test_evaluate_prints_each_class_and_encodes_once(run, decoded):
     shutil.move("scenes/grass/30.png", "scenes/brick")
     out = run("evaluate", "model", "scenes", "--report", "pages/report.html").out
@@ -174,6 +210,9 @@ def test_audit_lists_and_shows_all_three(run):
         ("evaluate pickled scenes", "pickle"),
         ("evaluate bare scenes", "no classifier of pictures"),
         ("evaluate model scenes --report model", "would replace"),
+        ("audit scenes --report model", "would replace"),
+        ("train scenes --output new/", "names a folder"),
+        ("predict model scenes --copy-to taken", "is a file"),
         ("predict model scenes missing", "missing"),
         ("predict model scenes --copy-to model", "model"),
         ("audit missing", "missing"),
@@ -183,6 +222,8 @@ def test_audit_lists_and_shows_all_three(run):
 def test_a_mistake_gets_one_line_before_any_work(words, message, capfd, decoded, fitted):
     Path("pickled").write_bytes(pickle.dumps(fitted))
     save_model(fitted[-1], "bare")
+    Path("taken").mkdir()
+    Path("taken/grass").touch()
     before = files_in(".")
     with pytest.raises(SystemExit) as stop:
         sys.exit(main(words.split()))

@@ -105,6 +105,13 @@ def test_arrays_that_do_not_fit_each_other_are_refused(name, toy):
             other.transform(toy[0][:1])
 
 
+def test_an_svm_that_lost_a_class_is_refused():
+    svm = OneVsAllSVM().fit(np.eye(3), [*"abc"])
+    svm.classes_ = svm.classes_[:2]
+    with pytest.raises(ValueError, match="damaged"):
+        svm.predict(np.eye(3))
+
+
 def test_a_kernel_of_another_width_is_refused():
     kernel = IntersectionKernel().fit(np.ones((2, 3)))
     kernel.rows_ = np.ones((2, 64), np.float32)

@@ -4,6 +4,8 @@ import os
 import sys
 import warnings
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,15 @@ from ..presets import make_scene_classifier
 from ..report._audit import write_audit
 from ..report._page import evaluate_and_write
 from ..storage import load_model, save_model
-from .folders import Pictures, check_readable, load_splits, load_with_any_labels, unreadable_among
+from .folders import (
+    Pictures,
+    check_readable,
+    check_same_classes,
+    load_splits,
+    load_test,
+    load_with_any_labels,
+    unreadable_among,
+)
 from .output import LabelTable, print_accuracy, print_line, print_table, share
 from .sorting import Sorter
 from .training import fit_and_test, hold_out
@@ -47,8 +57,10 @@ def train(folder: str, output: str, preset: str, unlabelled: str | None, **switc
         raise ValueError(f"{folder} has only the class {min(sizes)!r}, and a model needs two.")
     if os.path.isfile(output) and is_picture(output):
         raise ValueError(f"{output} is a picture, which the model would replace.")
-    check_writable(output)
     learned, test = (labelled, *given_test) if given_test else hold_out(labelled)
+    if given_test:
+        check_same_classes(sizes, test, folder)
+    check_writable(output)
     if unlabelled is not None:  # it may hold the labelled pictures too, and so the held-out ones
         known = {os.path.realpath(path) for path in (*learned.paths, *test.paths)}
         others = np.array(
@@ -60,6 +72,7 @@ def train(folder: str, output: str, preset: str, unlabelled: str | None, **switc
     check_readable(np.concatenate([learned.paths, test.paths]))
     predicted = fit_and_test(set_everywhere(model, verbose=True), learned, test, not given_test)
     save_model(set_everywhere(model, verbose=False), output)
+    warn_of_unknown(test.labels, model)
     is_right = predicted == test.labels
     rows = (
         (name, size, np.sum(test.labels == name), share(is_right[test.labels == name]))
@@ -72,11 +85,11 @@ def train(folder: str, output: str, preset: str, unlabelled: str | None, **switc
 
 def evaluate(model: str, folder: str, report: str | None) -> None:
     """``scenebow evaluate``."""
-    loaded, (paths, labels) = _load_classifier(model), load_splits(folder)[-1]
-    _check_report(report, model)
+    loaded, test = _load_classifier(model), load_test(folder)
+    check_same_classes(loaded.classes_.tolist(), test, folder)
+    _check_report(report)
+    paths, labels = test
     names = {str(label): label for label in loaded.classes_.tolist()}  # they may be numbers
-    if not names.keys() & set(labels):
-        raise ValueError(f"no sub-folder of {folder} is named after one of the model's classes.")
     check_readable(paths)
     if loaded.classes_.dtype.kind in "iub" and names.keys() >= set(labels):
         labels = np.array([names[label] for label in labels])
@@ -107,7 +120,7 @@ def predict(model: str, paths: list[str], copy_to: str | None) -> None:
     loaded = _load_classifier(model)
     for path in paths:
         os.lstat(path)  # a mistyped name is the user's mistake, and no bad file
-    files = [file for p in paths for file in (pictures_in(p) if os.path.isdir(p) else [p])]
+    files = [file for path in paths for file in _files_at(path, copy_to)]
     if not files:
         raise ValueError(f"there are no pictures in {', '.join(paths)}.")
     sorter = None if copy_to is None else Sorter(copy_to, loaded.classes_.tolist())
@@ -154,6 +167,16 @@ def audit(folder: str, report: str | None) -> None:
         print_line("Report:", report)
 
 
+def _files_at(path: str, copies: str | None) -> list[Any]:
+    """Without the copies of an earlier run, if their folder lies inside this one."""
+    if not os.path.isdir(path):
+        return [path]
+    files = pictures_in(path)
+    if copies is None or Path(path).resolve() not in (left_out := Path(copies).resolve()).parents:
+        return files
+    return [f for f in files if isinstance(f, OSError) or left_out not in Path(f).resolve().parents]
+
+
 def _load_classifier(path: str) -> Any:
     model = load_model(path)
     check_is_fitted(model, msg=f"{path} holds a model that was never fitted.".replace("%", "%%"))
@@ -162,11 +185,10 @@ def _load_classifier(path: str) -> Any:
     return set_everywhere(model, n_jobs=-1, verbose=True)
 
 
-def _check_report(report: str | None, model: str | None = None) -> None:
+def _check_report(report: str | None) -> None:
     if report is not None:
         import_extra("jinja2")
         check_writable(report)
-        if os.path.exists(report) and (
-            is_picture(report) or (model and os.path.samefile(report, model))
-        ):
-            raise ValueError(f"the report would replace {report}.")
+        with suppress(FileNotFoundError), open(report, "rb") as file:
+            if file.read(1) not in (b"", b"<"):
+                raise ValueError(f"the report would replace {report}, which is no web page.")

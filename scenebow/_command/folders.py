@@ -1,6 +1,8 @@
 """The pictures that a command line names."""
 
-from contextlib import suppress
+import re
+import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,8 +12,12 @@ from .._loops.arrays import Array
 from .._pictures.collection import decoding_error, map_pictures
 from .._pictures.errors import cause_of, name_of
 from ..datasets import list_pictures, load_image_folder
+from ..datasets._files import folders_in
 
-_SPLITS = ("train", "test")
+_SPLITS = [  # such as Train, or seg_train
+    re.compile(rf"(?i)(.*[\W_])?{name}")
+    for name in ("train(ing)?", "test(ing)?", "val(id(ation)?)?")
+]
 
 
 class Pictures(NamedTuple):
@@ -31,38 +37,66 @@ class Pictures(NamedTuple):
 
 
 def load_splits(folder: str) -> list[Pictures]:
-    """The folder's pictures; or those of its ``train`` and its ``test``, if it has both."""
-    roots = [Path(folder, name) for name in _SPLITS] if _has_splits(folder) else [Path(folder)]
-    return [Pictures(*load_image_folder(root, return_X_y=True)) for root in roots]
+    """The folder's pictures; or those of its training split, and of any test split."""
+    return list(map(_load, _splits_of(folder) or [Path(folder)]))
+
+
+def load_test(folder: str) -> Pictures:
+    """The folder's pictures, or those of its test split."""
+    splits = _splits_of(folder)
+    if len(splits) == 1:
+        raise ValueError(f"{folder} has no test or val folder with a sub-folder for each class.")
+    return _load(splits[-1] if splits else Path(folder))
 
 
 def load_with_any_labels(folder: str) -> Pictures:
-    """All the folder's pictures. Their labels are empty unless it has classes."""
-    with suppress(ValueError):  # it has no class folders
-        found = Pictures(*load_image_folder(folder, True, depth=2 if _has_splits(folder) else None))
-        if len(set(found.labels)) > 1:
-            return found
+    """The pictures of all its splits. Their labels are empty unless it has classes."""
+    splits, found = _splits_of(folder), []
+    for root in folders_in(splits[0].parent) if splits else [Path(folder)]:
+        try:
+            found.append(_load(root))
+        except ValueError as error:
+            if splits or folders_in(root):
+                warnings.warn(str(error), stacklevel=1)
+    if found and len(set((joined := Pictures.joined(found)).labels)) > 1:
+        return joined
     paths = list_pictures(folder)
     return Pictures(paths, np.full(len(paths), ""))
 
 
-def _has_splits(folder: str) -> bool:
-    return all(Path(folder, name).is_dir() for name in _SPLITS)
+def check_same_classes(known: Iterable[Any], test: Pictures, folder: str) -> None:
+    """Refuse test pictures of which none could be labelled rightly."""
+    if not set(map(str, known)) & set(test.labels):
+        raise ValueError(f"no test class in {folder} has the name of one that is learned.")
+
+
+def _load(root: Path) -> Pictures:
+    return Pictures(*load_image_folder(root, return_X_y=True))
+
+
+def _splits_of(folder: str | Path) -> list[Path]:
+    """The training folder, and then the first test or val that has classes; or no folder."""
+    inside = folders_in(Path(folder))
+    if len(inside) == 1 and not inside[0].is_symlink():  # as unzipping often leaves it
+        return _splits_of(inside[0])
+    trains, tests, vals = ([f for f in inside if kind.fullmatch(f.name)] for kind in _SPLITS)
+    if len(trains) != 1 or not (tests + vals) or not folders_in(trains[0]):
+        return []
+    return trains + [each for each in tests + vals if folders_in(each)][:1]
 
 
 def unreadable_among(paths: Any) -> dict[int, str]:
-    """Why each cannot be read, without the index that means nothing on a command line."""
+    """Why each cannot be read, without the advice that follows, which is for Python."""
     errors = map_pictures(decoding_error, list(paths), -1, "Checking")
-    return {index: cause_of(error) for index, error in enumerate(errors) if error}
+    causes = {index: cause_of(error) for index, error in enumerate(errors) if error}
+    return {index: cause.split(". ")[0].rstrip(".") + "." for index, cause in causes.items()}
 
 
 def check_readable(paths: Any) -> None:
     """Reading is quick beside encoding, so a bad file is found before that."""
     if problems := unreadable_among(paths):
         index, cause = next(iter(problems.items()))
-        others = f" (nor {len(problems) - 1} more, which scenebow audit lists)" * (
-            len(problems) > 1
-        )
+        others = f" (nor {len(problems) - 1} more, which scenebow audit lists)"
         raise ValueError(
-            f"cannot read {name_of(paths[index])}{others}: {cause.split('. ')[0].rstrip('.')}."
+            f"cannot read {name_of(paths[index])}{others * (len(problems) > 1)}: {cause}"
         )

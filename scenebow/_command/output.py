@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,6 +11,9 @@ import numpy as np
 
 from .._loops.arrays import Array
 from ..labelling import PictureLabel
+
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_DATE_OR_TRUTH = re.compile(rf"(?i)true|false|({_MONTHS})[a-z]{{0,6}}[ ./-]*\d[\d ,./-]*")
 
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -46,6 +50,10 @@ def print_accuracy(truth: Array, predicted: Array) -> None:
     print(f"\nAccuracy: {mean:.1%} for the average class, {overall}")
 
 
+def _stays_text(cell: str) -> bool:
+    return cell[:1].isalpha() and not _DATE_OR_TRUTH.fullmatch(cell)
+
+
 class LabelTable:
     """CSV on standard output, whose names stay text in a spreadsheet."""
 
@@ -59,9 +67,9 @@ class LabelTable:
     def add(self, result: PictureLabel) -> None:
         """A spreadsheet would run a name such as "=1+1.jpg", and make a date of the label "3-1"."""
         name, label, probability, familiar, error = result
-        is_plain = name[:1].isalpha() or os.path.isabs(name) or name.startswith(("./", "../"))
+        is_plain = _stays_text(name) or os.path.isabs(name) or name.startswith(("./", "../"))
         label, error = (
-            f"'{v}" if isinstance(v, str) and not v[:1].isalpha() else v for v in (label, error)
+            f"'{v}" if isinstance(v, str) and not _stays_text(v) else v for v in (label, error)
         )
         shown = None if probability is None else f"{probability:.4f}"
         self._writer.writerow([name if is_plain else f"./{name}", label, shown, familiar, error])

@@ -30,6 +30,8 @@ class Sorter:
         for name in (*self._names.values(), _UNFAMILIAR):
             if (self._root / name).resolve().parent != self._root.resolve():
                 raise ValueError(f"{self._root / name} is a link that leads out of {root}.")
+            if (self._root / name).is_file():
+                raise ValueError(f"{self._root / name} is a file, where a folder is needed.")
 
     def add(self, path: str, result: PictureLabel) -> None:
         """Copy a picture, unless an earlier run did."""

@@ -34,6 +34,8 @@ def _draft_of(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid4().hex}.part") if target.name else target
     try:
+        if os.fspath(path).endswith(("/", os.sep)):
+            raise OSError(errno.EISDIR, "It names a folder, and not a file")
         with suppress(FileNotFoundError):
             target.stat()  # raises for a name that is too long
             if not target.is_file():

@@ -86,6 +86,11 @@ def walk(folder: str) -> list[tuple[tuple[str, ...], Any]]:
     return [(place, path) for _, place, path in sorted(found, key=itemgetter(0))]
 
 
+def folders_in(folder: Path) -> list[Path]:
+    """The sub-folders that `walk` would enter."""
+    return sorted(Path(entry) for entry in _entries(str(folder)) if _is_folder(entry))
+
+
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
         return [entry for entry in entries if not _is_ignored(entry)]

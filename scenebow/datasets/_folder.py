@@ -80,11 +80,10 @@ def load_image_folder(
         f"pillow-heif): {_listed(skipped)}"
     )
     if not paths:
-        problem = (
-            f"Found no pictures in sub-folders of {root}; each class needs a sub-folder. "
-            "list_pictures lists a folder that has no classes."
-        )
-        raise ValueError(f"{problem} {report}" if skipped else problem)
+        problem = f"Found no pictures in sub-folders of {root}; each class needs a sub-folder."
+        error = ValueError(f"{problem} {report}" if skipped and not places else problem)
+        error.add_note("list_pictures lists a folder that has no classes.")
+        raise error
     if skipped:
         warnings.warn(report, stacklevel=2)
     return collection(np.array(paths, dtype=object), labels, return_X_y, skipped=skipped)

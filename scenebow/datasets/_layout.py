@@ -80,8 +80,9 @@ def _check_no_splits(root: Path, places: set[Place], tops: set[str]) -> None:
     n_others = len(tops) - len(splits)
     are_nested = any((name,) not in places for name in splits) and len(splits) > n_others
     if splits and (counts["*"] > 1 or not n_others or are_nested):
-        raise ValueError(
+        error = ValueError(
             f"{root} holds {' and '.join(name + '/' for name in splits)}, which look like splits "
-            f"rather than classes. Load each by itself, such as {root / splits[0]}, or say with "
-            "depth= where the classes are."
+            f"rather than classes, so give each by itself, such as {root / splits[0]}."
         )
+        error.add_note("Or say with depth= where the classes are.")
+        raise error
