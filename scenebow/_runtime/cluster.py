@@ -19,7 +19,8 @@ type Lazy = Any  # a dask.delayed object
 _BATCH_SIZE = 32  # items that are picked out
 _FAN_IN = 4
 _PART_ITEMS, _PART_BYTES = 512, 2**25
-_HEAP_ROOM, _HEAP_PIECE = 2**25, 2**16  # bytes
+# In bytes. A larger gap would take chunks of rows too, and keep their memory once they spill.
+_HEAP_ROOM, _HEAP_PIECE = 6 * 2**20, 2**16
 
 
 def is_bag(X: Any) -> bool:
