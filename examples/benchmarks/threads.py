@@ -3,11 +3,13 @@
 import os
 import subprocess
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from harness import run
 from pipelines import bag_of_words, timed_labels
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from scenebow import make_scene_classifier
@@ -37,18 +39,28 @@ def gil(data):
         print(f"| {name} | {count / RATE / SECONDS:.1%} |")
 
 
+def seconds(model, n_threads, data):
+    with threadpool_limits(n_threads):  # whatever n_jobs is, BLAS builds the Gram matrix on all
+        return timed_labels(model, data.train, data.test)[0]
+
+
 def speed_up(data):
-    """From files to labels on 15-Scene: one thread's best time over two threads'."""
+    """From files to labels on 15-Scene: one thread's best time over two threads'.
 
-    def seconds(model, n_threads):
-        with threadpool_limits(n_threads):  # whatever n_jobs is, BLAS builds the Gram matrix on all
-            return timed_labels(model, data.train, data.test)[0]
-
-    for (name, one), two in zip(models(1).items(), models(2).values(), strict=True):
-        repeats = 1 if name == "accurate" else 3
-        times = [[seconds(one, 1), seconds(two, 2)] for _ in range(repeats)]
-        first, second = np.min(times, axis=0)
-        print(f"| {name} | {first:.1f} s | {second:.1f} s | {first / second:.2f} |")
+    The machine's own limit is what two processes gain that each do the whole job on one thread.
+    """
+    with ProcessPoolExecutor(2) as pool:
+        for (name, one), two in zip(models(1).items(), models(2).values(), strict=True):
+            times = [
+                [
+                    seconds(clone(one), 1, data),
+                    seconds(clone(two), 2, data),
+                    np.mean(list(pool.map(seconds, [one] * 2, [1] * 2, [data] * 2))) / 2,
+                ]
+                for _ in range(2 if name == "accurate" else 3)
+            ]
+            first, *others = np.min(times, axis=0)
+            print(f"| {name} | {first:.1f} s |", *(f"{first / each:.2f} |" for each in others))
 
 
 if __name__ == "__main__":
