@@ -96,7 +96,6 @@ def check_readable(paths: Any) -> None:
     """Reading is quick beside encoding, so a bad file is found before that."""
     if problems := unreadable_among(paths):
         index, cause = next(iter(problems.items()))
-        others = f" (nor {len(problems) - 1} more, which scenebow audit lists)"
-        raise ValueError(
-            f"cannot read {name_of(paths[index])}{others * (len(problems) > 1)}: {cause}"
-        )
+        n_others = len(problems) - 1
+        others = f" (nor {n_others} more, which scenebow audit lists)" if n_others else ""
+        raise ValueError(f"cannot read {name_of(paths[index])}{others}: {cause}")
