@@ -119,7 +119,7 @@ def explain(model: Any, picture: PictureLike, target: Any = None) -> Evidence:
         plain, row = codebook.encode(patches.features), found.values.astype(np.float64)
         own = weights[: len(plain)].astype(np.float32)
         if nuisance is not None:  # projecting the row or the weights gives the same score
-            remove_directions(own, nuisance)
+            remove_directions(own[None], 0, nuisance)
         shares = codebook.attribute(patches.features, own * plain)
     return Evidence(
         target,

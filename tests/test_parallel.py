@@ -70,3 +70,13 @@ def test_memory_does_not_follow_the_descriptors():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < descriptor_bytes / 10
+
+
+@pytest.mark.parametrize("count", [2, 9, 37, 1000])
+@pytest.mark.parametrize("n_jobs", [1, 2, 5])
+def test_batches_cover_the_items_in_order_and_end_small(count, n_jobs):
+    batches = list(map_in_batches(lambda batch: [batch], list(range(count)), n_jobs))
+    assert [item for batch in batches for item in batch] == list(range(count))
+    if count == 1000:
+        assert len(batches[0]) == 32
+        assert (max(map(len, batches[-2:])) <= 4) == (n_jobs > 1)

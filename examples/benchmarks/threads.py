@@ -45,7 +45,7 @@ def seconds(model, n_threads, data):
 
 
 def speed_up(data):
-    """From files to labels on 15-Scene: one thread's best time over two threads'.
+    """From files to labels on 15-Scene: one thread's mean time over two threads', taken in turns.
 
     The machine's own limit is what two processes gain that each do the whole job on one thread.
     """
@@ -57,9 +57,9 @@ def speed_up(data):
                     seconds(clone(two), 2, data),
                     np.mean(list(pool.map(seconds, [one] * 2, [1] * 2, [data] * 2))) / 2,
                 ]
-                for _ in range(2 if name == "accurate" else 3)
+                for _ in range(2 if name == "accurate" else 4)
             ]
-            first, *others = np.min(times, axis=0)
+            first, *others = np.mean(times, axis=0)
             print(f"| {name} | {first:.1f} s |", *(f"{first / each:.2f} |" for each in others))
 
 

@@ -73,11 +73,13 @@ def _to_unit_length(values: Floats) -> None:
 
 
 @compiled
-def remove_directions(row: Floats, directions: Floats) -> None:
-    """Project orthonormal directions out of a row in place, while it is still in cache."""
-    for index in range(len(directions)):
-        direction, projection = directions[index], float32(0)
-        for at in range(len(row)):
-            projection += direction[at] * row[at]
-        for at in range(len(row)):
-            row[at] -= projection * direction[at]
+def remove_directions(rows: Floats, start: int, directions: Floats) -> None:
+    """Project orthonormal directions out of each row's columns from `start` on, in place."""
+    for number in range(len(rows)):
+        row = rows[number, start : start + directions.shape[1]]
+        for index in range(len(directions)):
+            direction, projection = directions[index], float32(0)
+            for at in range(len(row)):
+                projection += direction[at] * row[at]
+            for at in range(len(row)):
+                row[at] -= projection * direction[at]

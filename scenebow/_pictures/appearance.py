@@ -17,7 +17,8 @@ def measure_appearance(picture: Picture) -> Floats:
     """Brightness, contrast, colour, sharpness, noise and blockiness, and the margins."""
     pixels = picture.pixels
     whole = pixels if picture.untrimmed is None else picture.untrimmed
-    colors, around = (to_rgb(_sampled(each)) for each in (pixels, whole))
+    colors = to_rgb(_sampled(pixels))
+    around = colors if whole is pixels else to_rgb(_sampled(whole))
     grey = colors.mean(axis=2)
     chroma = colors - grey[..., None]
     levels = np.log(np.quantile(grey, [0.02, 0.5, 0.98]) + 0.02)
@@ -44,7 +45,7 @@ def _detail(pixels: Floats) -> list[float]:
     lines = resized_grey(own, (len(own), max(round(zoom * own.shape[1]), 2 * _JPEG_BLOCK)))
     far, near = abs(lines[:, 4:] - lines[:, :-4]), abs(np.diff(lines))
     fine, unit = abs(np.diff(lines, 3)), float(lines.std()) or 1
-    sizes = far.mean(), near.mean(), fine.mean(), np.quantile(fine, 0.2), np.quantile(fine, 0.98)
+    sizes = far.mean(), near.mean(), fine.mean(), *np.quantile(fine, [0.2, 0.98])
     steps = abs(np.diff(own)) / unit
     at_blocks = steps[:, _JPEG_BLOCK - 1 :: _JPEG_BLOCK]
     blockiness = _log(at_blocks.mean()) - _log(steps.mean()) if at_blocks.size else 0

@@ -16,6 +16,7 @@ from .._extraction.items import Input
 from .._loops.arrays import Array, Floats, Indices
 from .._pictures.appearance import measure_appearance
 from .._runtime.threads import single_threaded_blas
+from .._solvers.rows import CentredRows
 from .block import Block
 
 _WEIGHT = 0.7  # beside a codebook's unit rows
@@ -59,6 +60,8 @@ def learn_appearance(measures: Floats, rows: Floats, labels: Indices) -> Floats 
     n_pairs = math.comb(len(classes), 2)
     if not n_pairs or n_pairs * math.exp(-np.bincount(labels).max()) >= _SIGNIFICANCE:
         return None  # no two classes are large enough to prove anything
+    gram = CentredRows.of(rows, is_used / len(labels)).gram()
+    gram = gram[np.ix_(is_used, is_used)].astype(np.float64)
     with single_threaded_blas():
         measures = measures[is_used].astype(np.float64)
         folds = labels.argsort(kind="stable").argsort() % _N_FOLDS
@@ -66,7 +69,7 @@ def learn_appearance(measures: Floats, rows: Floats, labels: Indices) -> Floats 
         for is_held in (folds == fold for fold in range(_N_FOLDS)):
             fitted = _fit_lda(measures[~is_held], labels[~is_held])
             ours[is_held] = _scores(measures[is_held], fitted)
-        is_needed = _is_needed(ours, _leave_one_out_ridge(rows[is_used], labels), labels)
+        is_needed = _is_needed(ours, _leave_one_out_ridge(gram, labels), labels)
         return _fit_lda(measures, labels).astype(np.float32) if is_needed else None
 
 
@@ -106,10 +109,8 @@ def _fit_lda(measures: Array, labels: Indices) -> Array:
     return np.vstack([weights / units[:, None], bias])
 
 
-def _leave_one_out_ridge(rows: Floats, labels: Indices) -> Array:
-    """Each row's scores from kernel ridge regression on the others."""
-    centred = rows - rows.mean(axis=0)
-    gram = (centred @ centred.T).astype(np.float64)
+def _leave_one_out_ridge(gram: Array, labels: Indices) -> Array:
+    """Each row's scores from kernel ridge regression on the others, from their Gram matrix."""
     size = gram.diagonal().mean() or 1
     inverse = np.linalg.inv(gram + size * (1 + 0.1 * np.eye(len(gram))))  # 1 is for the bias
     targets = np.eye(labels.max() + 1)[labels]

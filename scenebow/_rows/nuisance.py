@@ -2,12 +2,14 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
+from .._codebooks.words import blocks
 from .._extraction.items import Input
 from .._extraction.record import FeatureRecord
 from .._loops.arrays import Floats, Indices
@@ -28,6 +30,7 @@ _LEAST_PICTURES_A_DIRECTION = 8  # or the directions would be those that tell th
 _THUMBNAIL = 0.6  # of the usual picture's side, at the size at which it is described
 _USUAL_WEIGHT = 0.3  # not an appended block's own, so that searching that encodes nothing
 _STRAY_THUMBNAILS = 0.02  # of the pictures; so few give no class away
+_ROWS_A_TASK = 32
 
 
 def count_shifts(n_directions: int) -> int:
@@ -77,20 +80,16 @@ def learn_nuisance(
         found = degrader.run(records, list(changes), n_jobs, bar_title(verbose, "Shrinking"))
         pairs += [(clean[i], small) for i, (_, (small,), _) in zip(changes, found, strict=True)]
         count *= 4
-    shifts = np.zeros((len(pairs), affected.width), np.float32)
-    for shift, (before, copy) in zip(shifts, pairs, strict=True):
-        if not copy.is_blank:  # one that became too small to describe says nothing of the change
-            np.subtract(copy.values, before, out=shift)
-    plan = _with_directions(plan, shifts, min(count, len(records) // _LEAST_PICTURES_A_DIRECTION))
+    count = min(count, len(records) // _LEAST_PICTURES_A_DIRECTION)
+    plan = _with_directions(plan, _shifts(pairs, affected.width, n_jobs), count)
     if labels is not None:
         known = [index for index in changes if labels[index] >= 0]
-        rows = _robust_rows(plan, np.array([clean[index] for index in known]))
+        rows = _robust_rows(plan, [clean[index] for index in known], n_jobs)
         measures = np.array([looks[index] for index in known])
         if (learned := learn_appearance(measures, rows, labels[known])) is not None:
             return Plan((*plan.blocks, AppearanceBlock.of(learned)))
     if out is not None:
-        parts = np.array_split(out.values, 1 + len(records) // 64)
-        deque(map_threads(plan.remove_nuisance, parts, n_jobs), 0)
+        _on_threads(lambda part: plan.remove_nuisance(out.values[part]), len(records), n_jobs)
     return plan
 
 
@@ -135,13 +134,35 @@ class _Degrader:
         return list(zip(self.for_clean.finish(list(clean)), by_picture, details, strict=True))
 
 
-def _robust_rows(plan: Plan, values: Floats) -> Floats:
-    """The clean `values` of the blocks that have nuisance, about as a classifier will get them."""
+def _robust_rows(plan: Plan, clean: list[Floats], n_jobs: int | None) -> Floats:
+    """The `clean` values of the blocks that have nuisance, about as a classifier will get them."""
     first, *others = (block for block in plan.blocks if block.has_nuisance)
     robust = Plan((first, *(replace(block, weight=_USUAL_WEIGHT) for block in others)))
-    robust.remove_nuisance(values)
-    robust.apply_weights(values)
-    return values
+    rows = np.empty((len(clean), robust.width), np.float32)
+
+    def fill(part: slice) -> None:
+        robust.remove_nuisance(np.stack(clean[part], out=rows[part]))
+        robust.apply_weights(rows[part])
+
+    _on_threads(fill, len(rows), n_jobs)
+    return rows
+
+
+def _shifts(pairs: list[tuple[Floats, Row]], width: int, n_jobs: int | None) -> Floats:
+    """Each copy's values less its clean row's."""
+    shifts = np.zeros((len(pairs), width), np.float32)
+
+    def fill(part: slice) -> None:
+        for shift, (before, copy) in zip(shifts[part], pairs[part], strict=True):
+            if not copy.is_blank:  # one too small to describe says nothing of the change
+                np.subtract(copy.values, before, out=shift)
+
+    _on_threads(fill, len(pairs), n_jobs)
+    return shifts
+
+
+def _on_threads(function: Callable[[slice], None], n_rows: int, n_jobs: int | None) -> None:
+    deque(map_threads(function, list(blocks(n_rows, 0, _ROWS_A_TASK)), n_jobs), 0)
 
 
 def _has_thumbnails(details: list[float]) -> bool:
@@ -150,14 +171,14 @@ def _has_thumbnails(details: list[float]) -> bool:
 
 
 def _with_directions(plan: Plan, shifts: Floats, count: int) -> Plan:
-    blocks, start = list[Block](), 0
+    found, start = list[Block](), 0
     for block in plan.blocks:
         if block.has_nuisance:
             # A second direction of a colour histogram would be one in which pictures truly differ.
             own, start = shifts[:, start : start + block.width], start + block.width
-            block = replace(block, directions=_principal_axes(own, 1 if blocks else count))
-        blocks.append(block)
-    return Plan(tuple(blocks))
+            block = replace(block, directions=_principal_axes(own, 1 if found else count))
+        found.append(block)
+    return Plan(tuple(found))
 
 
 def _principal_axes(shifts: Floats, count: int) -> Floats | None:

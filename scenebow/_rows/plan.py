@@ -115,8 +115,7 @@ class Plan:
         """Project each block's directions out of these rows, in place."""
         for block, columns in zip(self.blocks, self.columns, strict=True):
             if block.directions is not None:
-                for row in values:
-                    remove_directions(row[columns], block.directions)
+                remove_directions(values, columns.start, block.directions)
 
     def apply_weights(self, values: Floats) -> None:
         """Scale each block's columns of these rows, in place."""

@@ -12,7 +12,7 @@ from joblib.parallel import get_active_backend
 
 from .threads import single_threaded_blas
 
-_LARGEST_BATCH = 32
+_LARGEST_BATCH, _LEAST_SHRUNK_BATCH = 32, 4
 _BATCHES_PER_ROUND = 16
 _SINGLE_ITEM_JOBS: ContextVar[int | None] = ContextVar("n_jobs of a lone item", default=1)
 
@@ -31,12 +31,20 @@ def map_in_batches(
     if len(items) == 1:
         return iter(_run_single(function, items, n_jobs))
     n_workers = count_workers(n_jobs)
-    size = max(1, min(_LARGEST_BATCH, len(items) // (4 * n_workers)))
-    batches = (items[start : start + size] for start in range(0, len(items), size))
-    run = partial(_run_batch, function)
+    batches, run = _batches(items, n_workers), partial(_run_batch, function)
     return chain.from_iterable(
         map(run, batches) if n_workers == 1 else _in_pool(run, batches, n_workers)
     )
+
+
+def _batches(items: Sequence[Any], n_workers: int) -> Iterator[Sequence[Any]]:
+    """Runs of the items. For several workers the last ones shrink, so that all finish together."""
+    start, size = 0, max(1, min(_LARGEST_BATCH, len(items) // (4 * n_workers)))
+    while start < len(items):
+        if n_workers > 1:
+            size = min(size, max(_LEAST_SHRUNK_BATCH, (len(items) - start) // (2 * n_workers)))
+        yield items[start : start + size]
+        start += size
 
 
 def threads_for_this_batch() -> int:

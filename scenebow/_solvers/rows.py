@@ -34,7 +34,7 @@ def has_varied(X: Any, samples: Indices) -> Array:
     if sparse.issparse(X):
         return dense(X[samples].max(axis=0) != X[samples].min(axis=0)).ravel()
     constant, first = np.arange(X.shape[1]), X[samples[0]]
-    for some in np.array_split(samples, 1 + len(samples) // 64):  # most features drop out at once
+    for some in np.split(samples, range(4, len(samples), 64)):  # most features drop out at once
         constant = constant[(X[np.ix_(some, constant)] == first[constant]).all(axis=0)]
     return ~np.isin(np.arange(X.shape[1]), constant)
 
