@@ -9,7 +9,6 @@ import numpy as np
 
 from .._loops import sift, symmetry
 from .._loops.arrays import Array
-from .._loops.cues import N_CUES, accumulate_columns, measure_cues
 from .._loops.levels import LEVEL, describe_levels
 from .._loops.pixels import resize
 from .._loops.sharpness import equalize_sharpness
@@ -53,7 +52,7 @@ class SIFTDescriber:
     root: bool = False
     mirror: bool = False
     upright: bool = True
-    contrast_floor: float = 0
+    contrast_floor: float = 0.0
     equalize_sharpness: bool = False
     cues: bool = False
     sizing: Sizing = _AS_IT_IS
@@ -134,18 +133,11 @@ class SIFTDescriber:
             )
         elif math.prod(working) < grey.size:  # enlarging waits for the scales, to blur only once
             grey = resize(grey, working)
-        deviation = 0.0
-        if self.cues or self.contrast_floor:
-            sums = np.empty((len(grey) + 1, grey.shape[1]), np.float32)
-            mean, deviation = accumulate_columns(grey, sums)
-        floor = self.contrast_floor * deviation
-        settings = self.window == "flat", floor, self.root, count
-        descriptors, contrasts, positions, sizes, indices = describe_levels(grey, levels, *settings)
+        settings = self.window == "flat", self.contrast_floor, self.root, self.cues
+        found = describe_levels(grey, levels, picture.shape, count, *settings)
+        descriptors, positions, sizes, indices, cues = found
         if not self.upright:
             symmetry.make_canonical(descriptors)
-        cues = np.empty((N_CUES, count), np.float32) if self.cues else None
-        if cues is not None:
-            measure_cues(sums, mean, deviation, picture.shape, positions, sizes, contrasts, cues)
         features = LocalFeatures(
             descriptors,
             positions=positions,
@@ -153,7 +145,7 @@ class SIFTDescriber:
             sizes=sizes,
             scale_indices=indices,
             n_scales=len(levels),
-            cues=None if cues is None else cues.T,
+            cues=cues.T if self.cues else None,
             mirror_order=symmetry.MIRROR_ORDER if self.upright else _SAME_ORDER,
             meaning=self.meaning,
         )

@@ -6,21 +6,23 @@ import numpy as np
 from numpy import float32
 
 from .arrays import Floats
-from .jit import compiled, helper
+from .jit import helper
 from .vectors import load, repeat, store, total
 
 N_CUES = 3
 _CONTRAST_FLOOR = float32(0.02)  # relative to the picture's standard deviation
 
 
-@compiled
+@helper
 def accumulate_columns(image: Floats, sums: Floats) -> tuple[float, float]:
     """Write the cumulative sums down each column, and return the mean and the standard deviation.
 
     Sums and mean are of differences from the first pixel, so that a flat picture gives exactly 0.
     """
     (height, width), origin, squares = image.shape, image[0, 0], 0.0
-    sums[0], whole = 0, width - width % 16
+    whole = width - width % 16
+    for column in range(width):
+        sums[0, column] = 0
     for row in range(height):
         start, by_lane = row * width, repeat(float32(0), 16)
         for at in range(start, start + whole, 16):
@@ -38,7 +40,7 @@ def accumulate_columns(image: Floats, sums: Floats) -> tuple[float, float]:
     return mean, math.sqrt(max(squares / image.size - mean * mean, 0.0))
 
 
-@compiled
+@helper
 def measure_cues(
     sums: Floats,
     mean: float,
