@@ -104,7 +104,11 @@ def test_train_never_learns_a_test_folder_even_among_the_unlabelled(run, monkeyp
 
 
 @pytest.mark.parametrize(
-    "names", ["Train Test", "train val", "seg_train/seg_train seg_test/seg_test", "a/train a/test"]
+    "names",
+    [
+        *("Train Test", "train val", "training evaluation", "train dev"),
+        *("seg_train/seg_train seg_test/seg_test", "a/train a/test"),
+    ],
 )
 def test_splits_are_found_under_their_usual_names(run, names):
     train, test = names.split()

@@ -1,6 +1,5 @@
 """The pictures that a command line names."""
 
-import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,11 +12,7 @@ from .._pictures.collection import decoding_error, map_pictures
 from .._pictures.errors import cause_of, name_of
 from ..datasets import list_pictures, load_image_folder
 from ..datasets._files import folders_in
-
-_SPLITS = [  # such as Train, or seg_train
-    re.compile(rf"(?i)(.*[\W_])?{name}")
-    for name in ("train(ing)?", "test(ing)?", "val(id(ation)?)?")
-]
+from ..datasets._layout import find_splits
 
 
 class Pictures(NamedTuple):
@@ -38,12 +33,12 @@ class Pictures(NamedTuple):
 
 def load_splits(folder: str) -> list[Pictures]:
     """The folder's pictures; or those of its training split, and of any test split."""
-    return list(map(_load, _splits_of(folder) or [Path(folder)]))
+    return list(map(_load, find_splits(Path(folder)) or [Path(folder)]))
 
 
 def load_test(folder: str) -> Pictures:
     """The folder's pictures, or those of its test split."""
-    splits = _splits_of(folder)
+    splits = find_splits(Path(folder))
     if len(splits) == 1:
         raise ValueError(f"{folder} has no test or val folder with a sub-folder for each class.")
     return _load(splits[-1] if splits else Path(folder))
@@ -51,7 +46,7 @@ def load_test(folder: str) -> Pictures:
 
 def load_with_any_labels(folder: str) -> Pictures:
     """The pictures of all its splits. Their labels are empty unless it has classes."""
-    splits, found = _splits_of(folder), []
+    splits, found = find_splits(Path(folder)), []
     for root in folders_in(splits[0].parent) if splits else [Path(folder)]:
         try:
             found.append(_load(root))
@@ -72,17 +67,6 @@ def check_same_classes(known: Iterable[Any], test: Pictures, folder: str) -> Non
 
 def _load(root: Path) -> Pictures:
     return Pictures(*load_image_folder(root, return_X_y=True))
-
-
-def _splits_of(folder: str | Path) -> list[Path]:
-    """The training folder, and then the first test or val that has classes; or no folder."""
-    inside = folders_in(Path(folder))
-    if len(inside) == 1 and not inside[0].is_symlink():  # as unzipping often leaves it
-        return _splits_of(inside[0])
-    trains, tests, vals = ([f for f in inside if kind.fullmatch(f.name)] for kind in _SPLITS)
-    if len(trains) != 1 or not (tests + vals) or not folders_in(trains[0]):
-        return []
-    return trains + [each for each in tests + vals if folders_in(each)][:1]
 
 
 def unreadable_among(paths: Any) -> dict[int, str]:

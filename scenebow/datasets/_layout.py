@@ -1,4 +1,4 @@
-"""Which folders are the classes. A place is the names of the folders from the root down."""
+"""Which folders are classes or splits. A place is the folders' names from the root down."""
 
 import os
 import re
@@ -6,8 +6,11 @@ from collections import Counter, defaultdict
 from itertools import takewhile
 from pathlib import Path
 
+from ._files import folders_in
+
 type Place = tuple[str, ...]
-_SPLIT = re.compile("train(?:ing)?|test(?:ing)?|e?val(?:id|idation|uation)?|dev")
+_TRAIN, _TEST, _VAL = "train(?:ing)?", "test(?:ing)?", "e?val(?:id|idation|uation)?|dev"
+_SPLIT = re.compile(f"{_TRAIN}|{_TEST}|{_VAL}")
 
 
 def classes_at(depth: int, places: set[Place]) -> dict[Place, str]:
@@ -63,6 +66,20 @@ def find_classes(root: Path, places: set[Place]) -> dict[Place, str]:
     return classes_at(1, places)
 
 
+def find_splits(root: Path) -> list[Path]:
+    """The training folder, and then the first test or val that has classes; or no folder."""
+    inside = folders_in(root)
+    if len(inside) == 1 and not inside[0].is_symlink():
+        return find_splits(inside[0])
+    trains, tests, vals = (  # such as Train, or seg_train
+        [folder for folder in inside if re.fullmatch(rf"(?i)(.*[\W_])?({name})", folder.name)]
+        for name in (_TRAIN, _TEST, _VAL)
+    )
+    if len(trains) != 1 or not (tests + vals) or not folders_in(trains[0]):
+        return []
+    return trains + [each for each in tests + vals if folders_in(each)][:1]
+
+
 def _is_filed_by_letter(place: Place) -> bool:
     """Whether a class is under its initial, as in SUN397 and Places365: c/church/indoor."""
     return place[1].lower().startswith(place[0].lower())
@@ -73,7 +90,7 @@ def _check_no_splits(root: Path, places: set[Place], tops: set[str]) -> None:
     patterns = {name: _SPLIT.sub("*", name.lower(), count=1) for name in tops}
     counts = Counter(patterns.values())
     splits = sorted(name for name in tops if "*" in patterns[name] and counts[patterns[name]] > 1)
-    trains = [name for name in tops if re.fullmatch(r"train(ing)?[\W_\d]*", name.lower())]
+    trains = [name for name in tops if re.fullmatch(rf"{_TRAIN}[\W_\d]*", name.lower())]
     holds_classes = len({place[1] for place in places if place[0] in trains and place[1:]}) > 1
     if list(counts) == ["*"] or (holds_classes and len(tops) <= 3):
         splits = sorted(tops)
