@@ -347,7 +347,7 @@ class OneVsAllSVM(ClassifierMixin, Estimator):
         X = self._checked(X, "offset_")
         if not hasattr(self, "familiarity_"):
             return format2_scores(X, *(getattr(self, name) for name in FORMAT2_ATTRIBUTES))
-        return Familiarity(**self.familiarity_).scores(X, self._scores(X))
+        return Familiarity.of(self.familiarity_).scores(X, self._scores(X))
 
     def _scores(self, X: Any) -> Array:
         count = 1 if len(self.classes_) == 2 else len(self.classes_)

@@ -112,6 +112,15 @@ def test_an_svm_that_lost_a_class_is_refused():
         svm.predict(np.eye(3))
 
 
+def test_familiarity_that_is_not_whole_is_refused():
+    svm = OneVsAllSVM(novelty=True).fit(np.eye(3), [*"abc"])
+    whole = svm.familiarity_
+    for forged in ([], {}, whole | {"outliers": []}, whole | {"weights": np.ones(2)}):
+        svm.familiarity_ = forged
+        with pytest.raises(ValueError, match="damaged"):
+            svm.score_samples(np.eye(3))
+
+
 def test_a_kernel_of_another_width_is_refused():
     kernel = IntersectionKernel().fit(np.ones((2, 3)))
     kernel.rows_ = np.ones((2, 64), np.float32)

@@ -6,12 +6,13 @@ outscore a class's real samples. Cosines are taken about the mean of the class m
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from .._loops.arrays import Array, Indices
+from .._runtime.checks import check_intact
 from .calibration import by_class
 from .folds import held_out_weights
 from .rows import dense, dense_chunks
@@ -36,6 +37,14 @@ class Familiarity(NamedTuple):
     outliers: Array  # as they were given
     outlier_distances: Array  # from the mean
     limits: Array  # each class's highest allowed cosine to the nearest outlier
+
+    @classmethod
+    def of(cls, arrays: Any) -> Self:
+        """From an SVM's ``familiarity_``, which may have come from a damaged file."""
+        is_whole = isinstance(arrays, dict) and arrays.keys() == set(cls._fields)
+        is_whole = is_whole and all(isinstance(each, np.ndarray) for each in arrays.values())
+        check_intact("familiarity_", is_whole and arrays["weights"].shape == (3,))
+        return cls(**arrays)
 
     def scores(self, X: Any, svm_scores: Array) -> Array:
         """Scores that are negative for unfamiliar rows, in about the familiar rows' deviations."""
