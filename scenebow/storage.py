@@ -7,15 +7,19 @@ from inspect import isroutine
 from typing import Any
 
 import numpy as np
-import skops.io
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from ._runtime.estimator import LaterFormatError
+from ._runtime.extras import import_without
 from ._runtime.files import replacing
 from ._runtime.pipelines import set_everywhere
 
+# skops imports all of scikit-learn, whose adapters for these libraries take seconds to import them.
+skops_io = import_without(
+    "skops.io", (f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask", "cupy"))
+)
 _TRUSTED = [
     f"scenebow.{name}"
     for name in (
@@ -70,7 +74,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
             "it only where you trust it."
         )
     with replacing(path) as file:
-        file.write(skops.io.dumps(model))
+        file.write(skops_io.dumps(model))
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -102,8 +106,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     if not is_archive:
         raise ValueError(f"{refusal}; if it is a pickle that you trust, open it in Python.")
     try:
-        others = _listed(set(skops.io.get_untrusted_types(data=contents)) - set(_TRUSTED))
-        model = None if others else skops.io.loads(contents, trusted=_TRUSTED)
+        others = _listed(set(skops_io.get_untrusted_types(data=contents)) - set(_TRUSTED))
+        model = None if others else skops_io.loads(contents, trusted=_TRUSTED)
         others = others or _listed(_foreign_types(model))
     except LaterFormatError:
         raise

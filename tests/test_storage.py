@@ -14,7 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
-from support import features, tiles
+from support import features, run_python, tiles
 
 import scenebow
 from scenebow import (
@@ -47,6 +47,16 @@ def test_a_file_names_no_cache_and_a_loaded_model_has_none(toy, tmp_path):
     for loaded in map(load_model, (tmp_path / "model", tmp_path / "other")):
         assert loaded[1].memory is None
         assert_array_equal(loaded.decision_function(toy[0]), model.decision_function(toy[0]))
+
+
+def test_an_installed_pytorch_is_not_imported(tmp_path):
+    (tmp_path / "torch.py").write_text("print('imported'); raise ImportError")
+    code = """
+        import sys
+        from scenebow import load_model
+        print(None in sys.modules.values())
+    """
+    assert run_python(code, PYTHONPATH=str(tmp_path)) == "False"
 
 
 def test_code_is_neither_saved_nor_loaded(tmp_path):
