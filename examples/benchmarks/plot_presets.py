@@ -22,7 +22,7 @@ for name, *figures in ROW.findall(section.split("\n## ")[0]):
     text = {"textcoords": "offset points", "ha": "center", "va": side, "color": style["color"]}
     ax.annotate(name.strip('`"'), (seconds, height), (12 * (not is_ours), offset), **text)
 ticks = [5, 10, 30, 100, 300]
-ax.set(xscale="log", xlim=(4.5, 750), ylim=(0.86, 0.99), ylabel="Accuracy on 15-Scene")
+ax.set(xscale="log", xlim=(4.5, 900), ylim=(0.86, 0.99), ylabel="Accuracy on 15-Scene")
 ax.set_xticks(ticks, ticks)
 ax.set_xlabel("Seconds from files to labels on 2 cores")
 ax.set_title("Presets (blue) and networks (grey); hollow marks are changed pictures", size=11)
