@@ -69,7 +69,7 @@ def find_classes(root: Path, places: set[Place]) -> dict[Place, str]:
 def find_splits(root: Path) -> list[Path]:
     """The training folder, and then the first test or val that has classes; or no folder."""
     inside = folders_in(root)
-    if len(inside) == 1 and not inside[0].is_symlink():
+    if len(inside) == 1 and not inside[0].is_symlink():  # as unzipping often leaves it
         return find_splits(inside[0])
     trains, tests, vals = (  # such as Train, or seg_train
         [folder for folder in inside if re.fullmatch(rf"(?i)(.*[\W_])?({name})", folder.name)]
